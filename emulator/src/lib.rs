@@ -1,0 +1,1 @@
+//! HIP and RCCL on host threads.

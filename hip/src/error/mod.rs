@@ -1,0 +1,174 @@
+//! The one error type of `hip` and `rccl`.
+
+mod kind;
+
+use std::any::Any;
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use kind::{CaptureRule, CaptureStart, ErrorKind};
+
+/// The result of a call in `hip` or `rccl`.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure, with a matchable [`kind`](Self::kind) and notes that say what to try.
+///
+/// `Debug` prints the same text as `Display`, so that `unwrap` and `fn main() -> Result<()>` are
+/// readable. Use `{:#?}` for the structure.
+#[derive(Clone)]
+#[doc(alias("hipError_t", "cudaError_t", "CUresult", "ncclResult_t"))]
+pub struct Error(Arc<Parts>);
+
+#[derive(Clone)]
+struct Parts {
+    kind: ErrorKind,
+    notes: Vec<String>,
+    attachment: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+// An error is immutable, and attachments are only lent out.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
+
+impl Error {
+    /// The cause, with its details.
+    pub fn kind(&self) -> &ErrorKind {
+        &self.0.kind
+    }
+
+    /// Context and remedies, as displayed below the cause.
+    pub fn notes(&self) -> impl Iterator<Item = &str> {
+        self.0.notes.iter().map(String::as_str)
+    }
+
+    /// The attached value, if it is a `T`. `rccl` attaches its flight record to a timeout.
+    pub fn attachment<T: Any>(&self) -> Option<&T> {
+        self.0.attachment.as_deref()?.downcast_ref()
+    }
+
+    /// Adds a line of context or advice.
+    #[must_use]
+    pub fn with_note(mut self, note: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).notes.push(note.into());
+        self
+    }
+
+    /// Attaches a value for [`attachment`](Self::attachment), in place of any earlier one.
+    #[must_use]
+    pub fn with_attachment(mut self, value: impl Any + Send + Sync) -> Self {
+        Arc::make_mut(&mut self.0).attachment = Some(Arc::new(value));
+        self
+    }
+
+    /// Fills in the rank, for the kinds that have one.
+    #[must_use]
+    pub fn with_rank(mut self, own_rank: usize) -> Self {
+        if let ErrorKind::Timeout { rank, .. }
+        | ErrorKind::Aborted { rank, .. }
+        | ErrorKind::Library { rank, .. } = &mut Arc::make_mut(&mut self.0).kind
+        {
+            *rank = Some(own_rank);
+        }
+        self
+    }
+}
+
+/// Constructors, for libraries built on [`ext`](crate::ext).
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind) -> Self {
+        Self(Arc::new(Parts { kind, notes: Vec::new(), attachment: None }))
+    }
+
+    /// An [`ErrorKind::Timeout`].
+    pub fn timeout(operation: impl Into<String>, after: Duration) -> Self {
+        Self::new(ErrorKind::Timeout { operation: operation.into(), after, rank: None })
+    }
+
+    /// An [`ErrorKind::Aborted`].
+    pub fn aborted(reason: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Aborted { reason: reason.into(), rank: None })
+    }
+
+    /// An [`ErrorKind::Unsupported`].
+    pub fn unsupported(
+        symbol: &'static str,
+        needs: impl Into<String>,
+        found: impl Into<String>,
+    ) -> Self {
+        Self::new(ErrorKind::Unsupported { symbol, needs: needs.into(), found: found.into() })
+    }
+
+    /// An [`ErrorKind::InvalidArgument`].
+    pub fn invalid_argument(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument { message: message.into() })
+    }
+
+    /// An [`ErrorKind::InvalidState`].
+    pub fn invalid_state(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidState { message: message.into() })
+    }
+
+    /// An [`ErrorKind::InvalidSetting`].
+    pub fn invalid_setting(variable: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidSetting { variable: variable.into(), problem: problem.into() })
+    }
+
+    /// An [`ErrorKind::Library`].
+    pub fn library(
+        function: &'static str,
+        code: i32,
+        message: impl Into<String>,
+        device: Option<usize>,
+    ) -> Self {
+        Self::new(ErrorKind::Library {
+            function,
+            code,
+            message: message.into(),
+            device,
+            rank: None,
+        })
+    }
+
+    /// An [`ErrorKind::Load`].
+    pub fn load(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Load { message: message.into() })
+    }
+
+    /// An [`ErrorKind::Mismatch`].
+    pub fn mismatch(ranks: Vec<usize>, message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Mismatch { ranks, message: message.into() })
+    }
+
+    /// An [`ErrorKind::Io`]. `attempt` reads like "cannot open /path".
+    pub fn io(attempt: impl fmt::Display, cause: &std::io::Error) -> Self {
+        Self::new(ErrorKind::Io { kind: cause.kind(), message: format!("{attempt}: {cause}") })
+    }
+
+    pub(crate) fn invalid_code(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidCode { message: message.into() })
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.kind())?;
+        self.notes().flat_map(str::lines).try_for_each(|line| write!(f, "\n  {line}"))
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !f.alternate() {
+            return fmt::Display::fmt(self, f);
+        }
+        f.debug_struct("Error")
+            .field("kind", &self.0.kind)
+            .field("notes", &self.0.notes)
+            .finish_non_exhaustive()
+    }
+}
+
+impl std::error::Error for Error {}

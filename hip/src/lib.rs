@@ -1,0 +1,5 @@
+//! Safe bindings to HIP.
+
+mod error;
+
+pub use error::{CaptureRule, CaptureStart, Error, ErrorKind, Result};

@@ -1,0 +1,4 @@
+//! Safe collectives on RCCL.
+
+pub use hip;
+pub use hip::{Error, ErrorKind, Result};
