@@ -1,1 +1,57 @@
-//! Raw bindings to HIP.
+//! Raw bindings to AMD's HIP runtime and to hiprtc, its run-time compiler.
+//!
+//! Nothing is linked. [`load`] finds a [`Library`] when the program runs, and [`Functions`] holds a
+//! pointer for each C function that the library has. Types and constants keep their C names; enums
+//! are integer newtypes, so a code from a newer library is still a valid value.
+//!
+//! ```no_run
+//! use hip_sys::{Functions, hipError_t, load};
+//!
+//! // SAFETY: the ROCm installation of this machine is trusted.
+//! let library = unsafe { load::hip(None) }?;
+//! // SAFETY: the symbols come from HIP, which is never unloaded.
+//! let hip = unsafe { Functions::load(|name| library.symbol(name)) };
+//!
+//! let device_count = hip.hipGetDeviceCount.ok_or("this HIP cannot count devices")?;
+//! let mut count = 0;
+//! // SAFETY: `count` is a writable `int`.
+//! assert_eq!(unsafe { device_count(&mut count) }, hipError_t::hipSuccess);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The declarations are generated from the installed headers, or else come from a bundled copy for
+//! HIP 7.1; `HIP_RS_BINDINGS=headers` or `bundled` forces the choice. The library that is loaded
+//! later may be another release than [`HIP_VERSION`]. A few layouts and values differ between major
+//! releases, among them `hipMemoryType` and `HIP_MEMCPY3D`, so compare with `hipRuntimeGetVersion`
+//! before relying on those. [`compat`] is the same whatever the headers.
+
+pub mod compat;
+mod library;
+pub mod load;
+mod table;
+
+pub use bindings::*;
+pub use library::Library;
+pub use load::error::LoadError;
+
+/// The header that the declarations were generated from, or `"bundled"`.
+pub const BINDINGS_SOURCE: &str = env!("HIP_BINDINGS_SOURCE");
+
+#[allow(missing_debug_implementations, missing_docs, nonstandard_style, unnecessary_transmutes)]
+#[allow(unsafe_op_in_unsafe_fn, clippy::all, clippy::undocumented_unsafe_blocks)]
+mod bindings {
+    include!(env!("HIP_BINDINGS"));
+    #[cfg(all(test, hip_probe))]
+    include!(concat!(env!("OUT_DIR"), "/hip/layout.rs"));
+}
+
+/// hiprtc, which compiles kernels at run time. [`load::hiprtc`] finds the library.
+#[allow(missing_docs, nonstandard_style)]
+pub mod rtc {
+    include!(env!("HIPRTC_BINDINGS"));
+    #[cfg(all(test, hiprtc_probe))]
+    include!(concat!(env!("OUT_DIR"), "/hiprtc/layout.rs"));
+
+    /// The header that the declarations were generated from, or `"bundled"`.
+    pub const BINDINGS_SOURCE: &str = env!("HIPRTC_BINDINGS_SOURCE");
+}

@@ -1,1 +1,42 @@
-//! Raw bindings to RCCL.
+//! Raw bindings to RCCL, AMD's library of multi-GPU collectives.
+//!
+//! They work as those of [`hip_sys`] do: [`load`] finds the library when the program runs, and
+//! [`Functions`] holds a pointer for each C function that it has.
+//!
+//! ```no_run
+//! use rccl_sys::{Functions, ncclResult_t};
+//!
+//! // SAFETY: the ROCm installation of this machine is trusted.
+//! let library = unsafe { rccl_sys::load::rccl(&hip_sys::load::hip(None)?, None) }?;
+//! // SAFETY: the symbols come from RCCL, which is never unloaded.
+//! let rccl = unsafe { Functions::load(|name| library.symbol(name)) };
+//!
+//! let get_version = rccl.ncclGetVersion.ok_or("this RCCL has no version")?;
+//! let mut version = 0;
+//! // SAFETY: `version` is a writable `int`.
+//! assert_eq!(unsafe { get_version(&mut version) }, ncclResult_t::ncclSuccess);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The declarations are generated from the installed header, or else come from a bundled copy for
+//! RCCL 2.18.3; `HIP_RS_BINDINGS=headers` or `bundled` forces the choice. [`compat`] has what later
+//! releases added, and is the same whatever the header.
+
+pub mod compat;
+pub mod load;
+
+pub use bindings::*;
+use hip_sys::function_table;
+
+/// The header that the declarations were generated from, or `"bundled"`.
+pub const BINDINGS_SOURCE: &str = env!("RCCL_BINDINGS_SOURCE");
+
+#[allow(missing_debug_implementations, missing_docs, nonstandard_style)]
+#[allow(clippy::all, clippy::undocumented_unsafe_blocks)]
+mod bindings {
+    use hip_sys::hipStream_t;
+
+    include!(env!("RCCL_BINDINGS"));
+    #[cfg(all(test, rccl_probe))]
+    include!(concat!(env!("OUT_DIR"), "/rccl/layout.rs"));
+}

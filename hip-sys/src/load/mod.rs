@@ -1,0 +1,110 @@
+//! Finds and loads libraries when the program runs.
+//!
+//! [`hip`] uses the first of these:
+//!
+//! 1. The copy that the process has loaded already, for example PyTorch's.
+//! 2. The path that it is given, or else `HIP_RS_HIP_LIBRARY`. If that fails, so does the search.
+//! 3. The installations in `ROCM_PATH`, then in `HIP_PATH`.
+//! 4. What the system's loader finds, through `LD_LIBRARY_PATH` and its cache.
+//! 5. `/opt/rocm`, then `/opt/rocm-*` from newest to oldest.
+//!
+//! Versioned names such as `libamdhip64.so.7` come before the plain one, which only development
+//! packages install. No library is ever unloaded.
+
+mod dl;
+pub(crate) mod error;
+mod roots;
+mod search;
+
+use std::path::{Path, PathBuf};
+
+pub use error::Attempt;
+pub use search::{Search, open};
+
+use crate::{Library, LoadError};
+
+const HIP_STEM: &str = "libamdhip64";
+const HIP_MAJORS: [u32; 3] = [7, 6, 5];
+
+/// Loads the HIP runtime, from `explicit` (a file, or a folder to look in) if that is given.
+///
+/// # Errors
+///
+/// As for [`open`].
+///
+/// # Safety
+///
+/// As for [`open`].
+pub unsafe fn hip(explicit: Option<&Path>) -> Result<Library, LoadError> {
+    let search = Search::new("HIP", HIP_STEM, &HIP_MAJORS, c"hipGetDeviceCount")
+        .explicit(explicit, "HIP_RS_HIP_LIBRARY")
+        .folders(roots::configured())
+        .fallback_folders(roots::installed_in(Path::new("/opt")))
+        .advice("Install ROCm's HIP runtime, or set ROCM_PATH to where it is.");
+    // SAFETY: the caller's promise is the same.
+    unsafe { open(&search) }
+}
+
+/// Loads the hiprtc that belongs to `hip`, unless `explicit` or `HIP_RS_HIPRTC_LIBRARY` names one.
+///
+/// # Errors
+///
+/// As for [`open`].
+///
+/// # Safety
+///
+/// As for [`open`].
+pub unsafe fn hiprtc(hip: &Library, explicit: Option<&Path>) -> Result<Library, LoadError> {
+    let marker = c"hiprtcCreateProgram";
+    // A distribution's library folder can hold several releases.
+    let majors =
+        hip.path().and_then(major_version).map_or(HIP_MAJORS.to_vec(), |major| vec![major]);
+    let search = Search::new("hiprtc", "libhiprtc", &majors, marker)
+        .explicit(explicit, "HIP_RS_HIPRTC_LIBRARY")
+        .beside(hip)
+        .allow_copies()
+        .advice("Install the hiprtc of the same ROCm release as HIP.");
+    // SAFETY: the caller's promise is the same.
+    match unsafe { open(&search) } {
+        // Before HIP 7 the runtime itself has these functions too.
+        Err(LoadError::NotFound { .. })
+            if !search.is_explicit() && !hip.symbol(marker).is_null() =>
+        {
+            Ok(hip.clone())
+        }
+        result => result,
+    }
+}
+
+/// The files named like `stem`, such as `libamdhip64`, that this process has loaded.
+///
+/// `libamdhip64.so`, `libamdhip64.so.6` and `libamdhip64-1a2b3c4d.so.6`, as Python wheels rename it,
+/// all count. A file appears once, however many links lead to it.
+pub fn mapped_copies(stem: &str) -> Vec<PathBuf> {
+    let mut files = dl::mapped_files();
+    files.retain(|file| is_named(file, stem));
+    files
+}
+
+fn is_named(file: &Path, stem: &str) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_hash = |text: &str| text.len() >= 8 && text.bytes().all(|it| it.is_ascii_hexdigit());
+    let Some((tag, _version)) = name.strip_prefix(stem).and_then(|rest| rest.split_once(".so"))
+    else {
+        return false;
+    };
+    tag.is_empty() || tag.strip_prefix('-').is_some_and(is_hash)
+}
+
+/// The 6 of `libamdhip64.so.6.4.43484`, or of a link to it.
+fn major_version(file: &Path) -> Option<u32> {
+    let file = file.canonicalize().ok()?;
+    file.file_name()?.to_str()?.split_once(".so.")?.1.split('.').next()?.parse().ok()
+}
+
+/// `root` itself, and the folders below it where installations keep their libraries.
+fn library_folders(root: &Path) -> Vec<PathBuf> {
+    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
+    let below = ["lib", "lib64", &multiarch, &format!("usr/{multiarch}"), "usr/lib64"];
+    std::iter::once(root.to_owned()).chain(below.map(|folder| root.join(folder))).collect()
+}
