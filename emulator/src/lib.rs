@@ -1,1 +1,55 @@
-//! HIP and RCCL on host threads.
+//! HIP and RCCL on host threads, for testing multi-GPU code without a GPU.
+//!
+//! The emulator serves the C functions, so the code under test is the code that runs on a GPU.
+//! Select it with `HIP_RS_BACKEND=emulator`; the `amdhip` crate re-exports this one as
+//! `hip::emulator`. It runs on Linux.
+//!
+//! | to | use |
+//! | --- | --- |
+//! | describe the machine | [`Config`] |
+//! | supply device code | [`register_kernel`], [`register_global`], [`enqueue`] |
+//! | fail a test that broke a rule | [`assert_clean`], [`take_violations`] |
+//! | find leaks and needless calls | [`resources`], [`call_counts`] |
+//! | make things go wrong | [`Fault`], [`hold_stream`] |
+//!
+//! All of this state belongs to the process. Tests that count or inject need a process of their
+//! own, a lock, or the `on_this_thread` forms.
+
+#[cfg(not(target_os = "linux"))]
+compile_error!("the HIP emulator runs on Linux only");
+
+mod calls;
+mod clock;
+mod config;
+mod fault;
+mod ffi;
+mod foreign;
+mod hip;
+mod kernel;
+mod memory;
+mod queue;
+#[cfg(feature = "rccl")]
+mod rccl;
+mod resources;
+mod sync;
+mod violation;
+
+pub use calls::{CallCounts, call_counts, call_counts_on_this_thread};
+pub use config::{Config, ConfigError, init};
+pub use fault::{Fault, FaultGuard};
+pub use foreign::{StreamError, StreamHold, enqueue, hold_stream};
+pub use hip::hip_library;
+pub use kernel::{Launch, Params, register_global, register_kernel};
+pub use memory::{Memory, Ptr};
+#[cfg(feature = "rccl")]
+pub use rccl::rccl_library;
+pub use resources::{Resources, resources};
+pub use violation::{Violation, ViolationKind, assert_clean, take_violations, violations};
+
+/// Every function that the emulator serves.
+fn exports() -> impl Iterator<Item = &'static ffi::Export> {
+    let tables = hip::EXPORTS.iter();
+    #[cfg(feature = "rccl")]
+    let tables = tables.chain(rccl::EXPORTS);
+    tables.copied().flatten()
+}

@@ -1,0 +1,106 @@
+//! Vector clocks: which work is known to have finished before other work starts.
+//!
+//! Work is ordered in two ways. Streams wait for each other, which each stream's [`Clock`]
+//! follows. And the host sees work finish and only then enqueues more, which one clock for the
+//! whole process follows. A stream's clock leaves out what the host has seen, and so stays short.
+
+use std::sync::{Arc, LazyLock, Mutex};
+
+use crate::sync::lock;
+
+/// A sequence of work in program order: a stream, or one branch of the graphs launched on it.
+pub(crate) type Lane = usize;
+
+/// Identifies one piece of work. Ticks only grow, also when a lane is reused.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stamp {
+    pub(crate) lane: Lane,
+    tick: u64,
+}
+
+#[derive(Default)]
+struct Host {
+    /// For each lane, the last tick that the host has seen finish.
+    seen: Arc<Vec<u64>>,
+    free_lanes: Vec<Lane>,
+    ticks: u64,
+}
+
+static HOST: LazyLock<Mutex<Host>> = LazyLock::new(Mutex::default);
+
+pub(crate) fn open_lane() -> Lane {
+    let mut host = lock(&HOST);
+    host.free_lanes.pop().unwrap_or_else(|| {
+        Arc::make_mut(&mut host.seen).push(0);
+        host.seen.len() - 1
+    })
+}
+
+/// The host must have seen all work of these lanes finish.
+pub(crate) fn close_lanes(lanes: &[Lane]) {
+    lock(&HOST).free_lanes.extend(lanes);
+}
+
+impl Stamp {
+    pub(crate) fn is_observed(self) -> bool {
+        lock(&HOST).seen[self.lane] >= self.tick
+    }
+}
+
+/// The latest work of each lane that precedes some point.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Clock(Vec<Stamp>);
+
+impl Clock {
+    pub(crate) fn join(&mut self, other: &Self) {
+        for &stamp in &other.0 {
+            self.include(stamp);
+        }
+    }
+
+    fn include(&mut self, stamp: Stamp) {
+        match self.0.iter_mut().find(|known| known.lane == stamp.lane) {
+            Some(known) => known.tick = known.tick.max(stamp.tick),
+            None => self.0.push(stamp),
+        }
+    }
+
+    /// Adds a new piece of work to `lane`.
+    pub(crate) fn advance(&mut self, lane: Lane) -> Order {
+        let mut host = lock(&HOST);
+        host.ticks += 1;
+        let stamp = Stamp { lane, tick: host.ticks };
+        self.0.retain(|known| known.tick > host.seen[known.lane]);
+        self.include(stamp);
+        Order { stamp, clock: self.clone(), seen: host.seen.clone() }
+    }
+
+    /// The host has learnt that everything up to here has finished.
+    pub(crate) fn observe(&self) {
+        let mut host = lock(&HOST);
+        for stamp in &self.0 {
+            if host.seen[stamp.lane] < stamp.tick {
+                Arc::make_mut(&mut host.seen)[stamp.lane] = stamp.tick;
+            }
+        }
+    }
+
+    pub(crate) fn is_observed(&self) -> bool {
+        self.0.iter().all(|stamp| stamp.is_observed())
+    }
+}
+
+/// A piece of work and all that precedes it, as of the moment it was enqueued.
+#[derive(Debug)]
+pub(crate) struct Order {
+    pub(crate) stamp: Stamp,
+    pub(crate) clock: Clock,
+    seen: Arc<Vec<u64>>,
+}
+
+impl Order {
+    pub(crate) fn follows(&self, other: Stamp) -> bool {
+        self.seen.get(other.lane).is_some_and(|&tick| tick >= other.tick)
+            || self.clock.0.iter().any(|known| known.lane == other.lane && known.tick >= other.tick)
+    }
+}

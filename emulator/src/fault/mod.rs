@@ -1,0 +1,267 @@
+//! Failures on demand.
+
+mod parse;
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
+
+use crate::calls::Status;
+use crate::sync::{lock, wait_while};
+use crate::{ConfigError, config};
+
+static ACTIVE: Mutex<Vec<Arc<Injected>>> = Mutex::new(Vec::new());
+/// Signalled when a fault strikes or ends.
+static CHANGED: Condvar = Condvar::new();
+
+/// A failure to inject. It strikes on every occasion, unless narrowed with [`after`](Self::after),
+/// [`times`](Self::times), [`on_rank`](Self::on_rank) or [`on_this_thread`](Self::on_this_thread).
+///
+/// ```
+/// use amdhip_emulator::Fault;
+///
+/// // The third hipMalloc from now runs out of memory.
+/// let fault = Fault::error("hipMalloc", 2).after(2).times(1).inject()?;
+/// assert_eq!(fault.hits(), 0);
+/// # Ok::<(), amdhip_emulator::ConfigError>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use = "a fault does nothing until `inject` is called"]
+pub struct Fault {
+    effect: Effect,
+    /// `None` stands for every function.
+    function: Option<String>,
+    code: Option<u32>,
+    after: u64,
+    times: u64,
+    rank: Option<usize>,
+    thread: Option<ThreadId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Effect {
+    Error,
+    Hang,
+    Missing,
+    OutOfMemory,
+    HangingCollective,
+    BrokenP2p,
+    WrongResult,
+    DeadRank,
+    AsyncError,
+}
+
+impl Fault {
+    fn new(effect: Effect) -> Self {
+        let (function, code, rank, thread) = (None, None, None, None);
+        Self { effect, function, code, after: 0, times: u64::MAX, rank, thread }
+    }
+
+    fn in_function(effect: Effect, function: &str) -> Self {
+        Self { function: (function != "*").then(|| function.to_owned()), ..Self::new(effect) }
+    }
+
+    /// The C function does nothing and returns `code`. `"*"` stands for every function.
+    pub fn error(function: &str, code: u32) -> Self {
+        Self { code: Some(code), ..Self::in_function(Effect::Error, function) }
+    }
+
+    /// The `n`-th C call from now fails with its library's general error. The next call is 1.
+    pub fn nth_call(n: u64) -> Self {
+        Self::new(Effect::Error).after(n.saturating_sub(1)).times(n.min(1))
+    }
+
+    /// The C function blocks until the guard is dropped, and then runs. `"*"` stands for every
+    /// function.
+    pub fn hang(function: &str) -> Self {
+        Self::in_function(Effect::Hang, function)
+    }
+
+    /// The library lacks this symbol. Inject it before the runtime is loaded.
+    pub fn missing(function: &str) -> Self {
+        Self::in_function(Effect::Missing, function)
+    }
+
+    /// Allocations of device and pinned memory fail for lack of it.
+    pub fn out_of_memory() -> Self {
+        Self::new(Effect::OutOfMemory)
+    }
+
+    /// A collective, send or receive keeps its stream busy until its communicator is aborted or
+    /// the guard is dropped.
+    pub fn hanging_collective() -> Self {
+        Self::new(Effect::HangingCollective)
+    }
+
+    /// Like [`hanging_collective`](Self::hanging_collective), but only between several ranks,
+    /// and cured by `NCCL_P2P_DISABLE=1`.
+    pub fn broken_p2p() -> Self {
+        Self::new(Effect::BrokenP2p)
+    }
+
+    /// A collective or receive succeeds, but one element of its output is wrong.
+    pub fn wrong_result() -> Self {
+        Self::new(Effect::WrongResult)
+    }
+
+    /// This rank falls silent: its next operation never reaches its peers, and all of them wait
+    /// until they are aborted. No error is reported.
+    pub fn dead_rank(rank: usize) -> Self {
+        Self::new(Effect::DeadRank).on_rank(rank)
+    }
+
+    /// `ncclCommGetAsyncError` reports `code`, such as 6 for a remote error.
+    pub fn async_error(code: u32) -> Self {
+        Self { code: Some(code), ..Self::new(Effect::AsyncError) }
+    }
+
+    /// Lets this many occasions pass first.
+    pub fn after(self, occasions: u64) -> Self {
+        Self { after: occasions, ..self }
+    }
+
+    /// Strikes at most this often.
+    pub fn times(self, times: u64) -> Self {
+        Self { times, ..self }
+    }
+
+    /// Strikes only this rank. For faults of communicators.
+    pub fn on_rank(self, rank: usize) -> Self {
+        Self { rank: Some(rank), ..self }
+    }
+
+    /// Strikes only calls from this thread. For faults of calls and allocations.
+    pub fn on_this_thread(self) -> Self {
+        Self { thread: Some(thread::current().id()), ..self }
+    }
+
+    /// Arms the fault until the guard is dropped.
+    ///
+    /// # Errors
+    /// If the fault could never strike, as with a function that the emulator does not have.
+    pub fn inject(self) -> Result<FaultGuard, ConfigError> {
+        self.check().map_err(|problem| ConfigError::new("Fault", problem))?;
+        Ok(FaultGuard(self.arm()))
+    }
+
+    fn check(&self) -> Result<(), String> {
+        use Effect::{Error, Hang, Missing, OutOfMemory};
+        let of_calls = matches!(self.effect, Error | Hang | Missing | OutOfMemory);
+        match &self.function {
+            Some(name) if !crate::exports().any(|export| export.name == name) => {
+                Err(format!("the emulator has no function {name:?}"))
+            }
+            _ if self.code == Some(0) => Err("code 0 means success".into()),
+            _ if self.times == 0 => Err("it would strike 0 times; calls count from 1".into()),
+            _ if of_calls && self.rank.is_some() => {
+                Err("only a fault of a communicator can be limited to a rank".into())
+            }
+            _ if !of_calls && self.thread.is_some() => {
+                Err("a fault of a communicator cannot be limited to a thread".into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn arm(self) -> Arc<Injected> {
+        let injected = Arc::new(Injected { fault: self, occasions: 0.into(), ended: false.into() });
+        lock(&ACTIVE).push(injected.clone());
+        injected
+    }
+}
+
+/// Keeps a [`Fault`] armed. Dropping it ends the fault and releases whatever hangs on it.
+#[derive(Debug)]
+#[must_use = "the fault ends when the guard is dropped"]
+pub struct FaultGuard(Arc<Injected>);
+
+impl FaultGuard {
+    /// How often the fault has struck.
+    pub fn hits(&self) -> u64 {
+        self.0.hits()
+    }
+
+    /// Waits until the fault has struck, for example until a thread hangs on it. Returns false
+    /// if it has not within `timeout`.
+    pub fn wait_for_hit(&self, timeout: Duration) -> bool {
+        drop(CHANGED.wait_timeout_while(lock(&ACTIVE), timeout, |_| self.hits() == 0));
+        self.hits() > 0
+    }
+}
+
+impl Drop for FaultGuard {
+    fn drop(&mut self) {
+        self.0.ended.store(true, Relaxed);
+        lock(&ACTIVE).retain(|injected| !Arc::ptr_eq(injected, &self.0));
+        CHANGED.notify_all();
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Injected {
+    fault: Fault,
+    occasions: AtomicU64,
+    ended: AtomicBool,
+}
+
+impl Injected {
+    fn hits(&self) -> u64 {
+        self.occasions.load(Relaxed).saturating_sub(self.fault.after).min(self.fault.times)
+    }
+
+    pub(crate) fn status<S: Status>(&self) -> S {
+        self.fault.code.map_or(S::FAILURE, S::from_code)
+    }
+
+    /// Blocks until the fault ends, or until `cancelled` holds after a [`wake_hanging`].
+    pub(crate) fn hang(&self, cancelled: impl Fn() -> bool) {
+        drop(wait_while(&CHANGED, lock(&ACTIVE), |_| !self.ended.load(Relaxed) && !cancelled()));
+    }
+}
+
+#[cfg(feature = "rccl")]
+pub(crate) fn wake_hanging() {
+    let _active = lock(&ACTIVE);
+    CHANGED.notify_all();
+}
+
+/// Counts an occasion for `effect`, and returns the fault that strikes on it.
+pub(crate) fn strike(effect: Effect, function: &str, rank: Option<usize>) -> Option<Arc<Injected>> {
+    let mut struck = None;
+    for injected in lock(&ACTIVE).iter() {
+        let fault = &injected.fault;
+        if fault.effect == effect
+            && fault.function.as_ref().is_none_or(|name| name == function)
+            && (fault.rank.is_none() || fault.rank == rank)
+            && fault.thread.is_none_or(|id| id == thread::current().id())
+        {
+            let earlier = injected.occasions.fetch_add(1, Relaxed);
+            if earlier.checked_sub(fault.after).is_some_and(|hits| hits < fault.times) {
+                struck.get_or_insert_with(|| injected.clone());
+                CHANGED.notify_all();
+            }
+        }
+    }
+    struck
+}
+
+pub(crate) fn intercept<S: Status>(function: &str) -> Result<(), S> {
+    if let Some(fault) = strike(Effect::Hang, function, None) {
+        fault.hang(|| false);
+    }
+    strike(Effect::Error, function, None).map_or(Ok(()), |fault| Err(fault.status()))
+}
+
+pub(crate) fn is_missing(function: &str) -> bool {
+    strike(Effect::Missing, function, None).is_some()
+}
+
+pub(crate) fn inject_from_environment() -> Result<(), ConfigError> {
+    const VARIABLE: &str = "HIP_RS_EMULATOR_FAULT";
+    let text = config::variable(VARIABLE).unwrap_or_default();
+    for fault in parse::faults(&text).map_err(|problem| ConfigError::new(VARIABLE, problem))? {
+        fault.arm();
+    }
+    Ok(())
+}

@@ -1,0 +1,78 @@
+//! Faults as text: `name[=value][:option=number]...`, separated by commas.
+
+use super::{Effect, Fault};
+
+const NAMES: &str = "error=FUNCTION, hang=FUNCTION, missing=FUNCTION, nth-call=N, out-of-memory, \
+    hanging-collective, broken-p2p, wrong-result, dead-rank=RANK or async-error=CODE";
+
+pub(super) fn faults(text: &str) -> Result<Vec<Fault>, String> {
+    let items = text.split([',', ';']).map(str::trim).filter(|item| !item.is_empty());
+    items.map(|item| fault(item).map_err(|problem| format!("{item:?}: {problem}"))).collect()
+}
+
+fn fault(text: &str) -> Result<Fault, String> {
+    let mut parts = text.split(':').map(|part| {
+        let (name, value) = part.split_once('=').unwrap_or((part, ""));
+        (name.trim().to_lowercase().replace('_', "-"), value.trim())
+    });
+    let (name, value) = parts.next().unwrap_or_default();
+    let mut fault = match (name.as_str(), value) {
+        ("error", _) => Fault::in_function(Effect::Error, spelled(value)),
+        ("hang", _) => Fault::hang(spelled(value)),
+        ("missing", _) => Fault::missing(spelled(value)),
+        ("nth-call", _) => Fault::nth_call(number(value)?),
+        ("out-of-memory", "") => Fault::out_of_memory(),
+        ("hanging-collective", "") => Fault::hanging_collective(),
+        ("broken-p2p", "") => Fault::broken_p2p(),
+        ("wrong-result", "") => Fault::wrong_result(),
+        ("dead-rank", _) => Fault::dead_rank(number(value)?),
+        ("async-error", _) => Fault::async_error(number(value)?),
+        _ => return Err(format!("expected {NAMES}")),
+    };
+    for (option, value) in parts {
+        fault = match option.as_str() {
+            "after" => fault.after(number(value)?),
+            "times" => fault.times(number(value)?),
+            "rank" => fault.on_rank(number(value)?),
+            "code" if fault.effect == Effect::Error => {
+                Fault { code: Some(number(value)?), ..fault }
+            }
+            _ => return Err("the options are after, times, rank and, for errors, code".into()),
+        };
+    }
+    fault.check()?;
+    Ok(fault)
+}
+
+/// A function's name in its proper case.
+fn spelled(function: &str) -> &str {
+    let known = crate::exports().find(|export| export.name.eq_ignore_ascii_case(function));
+    known.map_or(function, |export| export.name)
+}
+
+fn number<T: std::str::FromStr>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|_| format!("expected a number, found {text:?}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_gives_the_same_faults_as_the_constructors() {
+        assert_eq!(
+            faults(" Error = hipmalloc:code=2:after=3 , WRONG_RESULT:rank=1:times=2,"),
+            Ok(vec![
+                Fault::error("hipMalloc", 2).after(3),
+                Fault::wrong_result().on_rank(1).times(2)
+            ])
+        );
+    }
+
+    #[test]
+    fn a_fault_that_cannot_strike_is_refused() {
+        for text in ["hang", "hang=hipMaloc", "nth-call=0", "fire", "hang=hipFree:rank=1"] {
+            assert!(faults(text).unwrap_err().contains(text));
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Allocation and release of device and pinned memory, and sharing it between processes.
+
+use std::ffi::c_uint;
+use std::sync::Arc;
+
+use hip_sys::hipIpcMemHandle_t;
+
+use super::capture::Restriction;
+use super::device::{self, give};
+use super::stream::drain_device;
+use super::{E, INVALID, Outcome, require, state};
+use crate::ViolationKind::{DoubleFree, UseAfterFree};
+use crate::ffi::{Handle, Out};
+use crate::memory::{self, Allocation, Kind, Mapping, Origin};
+
+/// Starts an IPC handle, and carries the version of its format.
+const IPC_MAGIC: u64 = u64::from_le_bytes(*b"hipemu01");
+const LAZY_PEER_ACCESS: c_uint = 1;
+
+fn allocate(kind: Kind, out: Out<Handle>, size: usize) -> Outcome {
+    let out = out.required(INVALID)?;
+    out.set(Handle::NULL);
+    let device = device::current()?;
+    state().restrict(Restriction::Memory)?;
+    if size > 0 {
+        out.set(Handle(memory::allocate(kind, device, size, &[]).ok_or(E::hipErrorOutOfMemory)?));
+    }
+    Ok(())
+}
+
+fn release(kind: Kind, Handle(address): Handle) -> Outcome {
+    state().restrict(Restriction::Memory)?;
+    if address == 0 {
+        return Ok(());
+    }
+    let found = memory::find(address);
+    match found.filter(|found| found.is_live() && found.kind == kind && found.address() == address)
+    {
+        Some(allocation) => {
+            drain_device(allocation.device);
+            allocation.free();
+            Ok(())
+        }
+        None => {
+            DoubleFree.refuse(INVALID, format!("no live {kind:?} memory starts at {address:#x}"))
+        }
+    }
+}
+
+pub(crate) fn malloc(out: Out<Handle>, size: usize) -> Outcome {
+    allocate(Kind::Device, out, size)
+}
+
+pub(crate) fn free(pointer: Handle) -> Outcome {
+    release(Kind::Device, pointer)
+}
+
+pub(super) fn host_malloc(out: Out<Handle>, size: usize, _flags: c_uint) -> Outcome {
+    allocate(Kind::Pinned, out, size)
+}
+
+pub(super) fn host_free(pointer: Handle) -> Outcome {
+    release(Kind::Pinned, pointer)
+}
+
+fn containing(Handle(address): Handle) -> Outcome<Arc<Allocation>> {
+    match memory::find(address).filter(|found| address - found.address() < found.size) {
+        Some(allocation) if allocation.is_live() => Ok(allocation),
+        Some(_) => UseAfterFree.refuse(INVALID, format!("{address:#x} has been freed")),
+        None => Err(INVALID),
+    }
+}
+
+pub(super) fn address_range(base: Out<Handle>, size: Out<usize>, pointer: Handle) -> Outcome {
+    let allocation = containing(pointer)?;
+    base.set(Handle(allocation.address()));
+    size.set(allocation.size);
+    Ok(())
+}
+
+/// As on CUDA, the handle stands for the whole allocation, wherever in it `pointer` points.
+pub(super) fn ipc_export(out: Out<hipIpcMemHandle_t>, pointer: Handle) -> Outcome {
+    let allocation = containing(pointer)?;
+    require(allocation.kind == Kind::Device, INVALID)?;
+    let Origin { process, descriptor, offset } = allocation.mapping.origin;
+    let words =
+        [IPC_MAGIC, process.into(), descriptor as u64, offset, allocation.size as u64, 0, 0, 0];
+    give(out, hipIpcMemHandle_t { reserved: bytemuck::cast(words) })
+}
+
+pub(super) fn ipc_open(out: Out<Handle>, handle: hipIpcMemHandle_t, flags: c_uint) -> Outcome {
+    let out = out.required(INVALID)?;
+    let [magic, process, descriptor, offset, size, ..]: [u64; 8] = bytemuck::cast(handle.reserved);
+    let expected_flags =
+        if crate::config::machine().hip_version.0 < 6 { 0 } else { LAZY_PEER_ACCESS };
+    require(magic == IPC_MAGIC && flags == expected_flags, INVALID)?;
+    let origin = Origin { process: process as u32, descriptor: descriptor as i32, offset };
+    require(origin.process != std::process::id(), E::hipErrorInvalidContext)?;
+    let mapping = Mapping::open(origin, size as usize).map_err(|error| {
+        log::warn!("opening memory of process {process}: {error}");
+        INVALID
+    })?;
+    out.set(Handle(memory::adopt(Kind::Imported, device::current()?, size as usize, mapping)));
+    Ok(())
+}
+
+pub(super) fn ipc_close(pointer: Handle) -> Outcome {
+    release(Kind::Imported, pointer)
+}

@@ -1,0 +1,245 @@
+//! Stream capture, and the calls that an open capture forbids.
+
+use std::cell::Cell;
+use std::thread::{self, ThreadId};
+
+use hip_sys::{hipStreamCaptureMode as Mode, hipStreamCaptureStatus as Status};
+
+use super::device::give;
+use super::graph::{Graph, Node};
+use super::stream::is_null;
+use super::{E, INVALID, Outcome, State, Work, require, state};
+use crate::ViolationKind;
+use crate::ffi::{Handle, Out};
+
+const GLOBAL: Mode = Mode::hipStreamCaptureModeGlobal;
+const RELAXED: Mode = Mode::hipStreamCaptureModeRelaxed;
+
+thread_local! {
+    static THREAD_MODE: Cell<Mode> = const { Cell::new(GLOBAL) };
+}
+
+pub(super) struct Capture {
+    mode: Mode,
+    thread: ThreadId,
+    /// One stream for each branch. The first is the origin.
+    streams: Vec<Handle>,
+    nodes: Vec<Node>,
+    /// An attempt to end it found an unjoined fork. HIP then leaves it open for good.
+    stuck: bool,
+}
+
+/// A stream's part in a capture. It outlasts a capture that ended invalidated.
+pub(crate) struct Member {
+    pub(crate) cut: Cut,
+    branch: usize,
+    pub(super) invalidated: bool,
+}
+
+/// The nodes of a capture that precede some point: the last one of each branch.
+#[derive(Clone)]
+pub(crate) struct Cut {
+    pub(crate) capture: Handle,
+    last: Vec<Option<usize>>,
+}
+
+impl Cut {
+    pub(super) fn join(&mut self, other: &Self) {
+        for (branch, &node) in other.last.iter().enumerate() {
+            self.include(branch, node);
+        }
+    }
+
+    fn include(&mut self, branch: usize, node: Option<usize>) {
+        if self.last.len() <= branch {
+            self.last.resize(branch + 1, None);
+        }
+        self.last[branch] = self.last[branch].max(node);
+    }
+
+    fn contains(&self, branch: usize, node: usize) -> bool {
+        self.last.get(branch).is_some_and(|&last| last >= Some(node))
+    }
+}
+
+/// Kinds of call that can invalidate the capture of a stream that they do not touch.
+#[derive(Clone, Copy)]
+pub(super) enum Restriction {
+    /// Allocating, freeing and unloading.
+    Memory,
+    /// A query of, or wait for, a stream or an event.
+    HostWait,
+    DeviceWait,
+    SynchronousCopy,
+}
+
+impl State {
+    pub(super) fn restrict(&mut self, restriction: Restriction) -> Outcome {
+        let thread_mode = THREAD_MODE.get();
+        let is_hit = |capture: &&Capture| match restriction {
+            Restriction::DeviceWait | Restriction::SynchronousCopy => true,
+            _ if thread_mode == RELAXED || capture.mode == RELAXED => false,
+            _ if capture.thread == thread::current().id() => true,
+            Restriction::Memory => capture.mode == GLOBAL && thread_mode == GLOBAL,
+            Restriction::HostWait => capture.mode == GLOBAL,
+        };
+        let status = match restriction {
+            Restriction::SynchronousCopy => E::hipErrorStreamCaptureImplicit,
+            _ => E::hipErrorStreamCaptureUnsupported,
+        };
+        let origins: Vec<_> = self.captures.values().filter(is_hit).map(|c| c.streams[0]).collect();
+        let mut outcome = Ok(());
+        for origin in origins {
+            outcome = self.invalidate(origin, status, "the call is not allowed during a capture");
+        }
+        outcome
+    }
+
+    /// Fails the call, and the capture of `stream` with it.
+    pub(super) fn invalidate<T>(&mut self, stream: Handle, status: E, why: &str) -> Outcome<T> {
+        if let Some(member) = &mut self.stream(stream)?.capture {
+            member.invalidated = true;
+        }
+        ViolationKind::Capture.refuse(status, format!("{why}; the capture is invalidated"))
+    }
+
+    pub(super) fn record(&mut self, stream: Handle, work: &Work) -> Outcome {
+        let invalidated = E::hipErrorStreamCaptureInvalidated;
+        let stream = self.streams.get(stream)?;
+        let member = stream.capture.as_mut().filter(|m| !m.invalidated).ok_or(invalidated)?;
+        let nodes = &mut self.captures.get_mut(&member.cut.capture).ok_or(invalidated)?.nodes;
+        let after = member.cut.last.iter().flatten().copied().collect();
+        member.cut.include(member.branch, Some(nodes.len()));
+        nodes.push(Node {
+            work: work.clone(),
+            device: stream.device,
+            branch: member.branch,
+            after,
+        });
+        Ok(())
+    }
+
+    /// Makes `waiter` depend on `cut`, which was taken on `source`. It may become a fork.
+    pub(super) fn wait_in_capture(&mut self, waiter: Handle, source: Handle, cut: &Cut) -> Outcome {
+        let isolation = E::hipErrorStreamCaptureIsolation;
+        require(!is_null(waiter), isolation)?;
+        let stream = self.streams.get(waiter)?;
+        let Some(capture) = self.captures.get_mut(&cut.capture) else {
+            return ViolationKind::Capture.refuse(isolation, "the event's capture has ended");
+        };
+        match &mut stream.capture {
+            None => {
+                let branch = capture.streams.len();
+                stream.capture = Some(Member { cut: cut.clone(), branch, invalidated: false });
+                capture.streams.push(waiter);
+            }
+            Some(member) if member.invalidated => return Err(E::hipErrorStreamCaptureInvalidated),
+            Some(member) if member.cut.capture != cut.capture => {
+                ViolationKind::Capture.report("the stream and the event are in different captures");
+            }
+            Some(member) => {
+                if member.branch != 0 && source != waiter && source != capture.streams[0] {
+                    ViolationKind::Capture.report("a wait between two forks can crash the runtime");
+                }
+                member.cut.join(cut);
+            }
+        }
+        Ok(())
+    }
+
+    /// Destroying the origin of a capture drops the capture.
+    pub(super) fn abandon_capture_of(&mut self, stream: Handle) -> Option<Capture> {
+        let member = self.streams.live.get(&stream)?.capture.as_ref();
+        let capture = self.close(member.filter(|member| member.branch == 0)?.cut.capture)?;
+        if !capture.stuck && !capture.may_end_here() {
+            ViolationKind::Capture.report("the stream is being captured by another thread");
+        }
+        Some(capture)
+    }
+
+    fn close(&mut self, id: Handle) -> Option<Capture> {
+        let capture = self.captures.remove(&id)?;
+        for stream in &capture.streams {
+            if let Some(stream) = self.streams.live.get_mut(stream) {
+                stream.capture.take_if(|member| member.cut.capture == id && !member.invalidated);
+            }
+        }
+        Some(capture)
+    }
+}
+
+impl Capture {
+    fn may_end_here(&self) -> bool {
+        self.mode == RELAXED || self.thread == thread::current().id()
+    }
+}
+
+pub(super) fn begin(handle: Handle, mode: Mode) -> Outcome {
+    require(mode.0 <= RELAXED.0, INVALID)?;
+    require(!is_null(handle), E::hipErrorStreamCaptureUnsupported)?;
+    let state = &mut *state();
+    let stream = state.streams.get(handle)?;
+    if let Some(member) = &stream.capture {
+        require(member.invalidated, E::hipErrorIllegalState)?;
+        ViolationKind::Capture.report("the stream is still invalidated, so the capture is corrupt");
+        return Ok(());
+    }
+    let cut = Cut { capture: Handle::fresh(), last: Vec::new() };
+    let thread = thread::current().id();
+    let capture = Capture { mode, thread, streams: vec![handle], nodes: Vec::new(), stuck: false };
+    state.captures.insert(cut.capture, capture);
+    stream.capture = Some(Member { cut, branch: 0, invalidated: false });
+    Ok(())
+}
+
+pub(super) fn end(handle: Handle, out: Out<Handle>) -> Outcome {
+    let out = out.required(INVALID)?;
+    out.set(Handle::NULL);
+    let mut state = state();
+    let member = state.stream(handle)?.capture.as_ref().ok_or(E::hipErrorIllegalState)?;
+    require(member.branch == 0, E::hipErrorStreamCaptureUnmatched)?;
+    let (cut, invalidated) = (member.cut.clone(), member.invalidated);
+    let wrong_thread = E::hipErrorStreamCaptureWrongThread;
+    let Some(capture) = state.captures.get_mut(&cut.capture).filter(|c| !c.stuck) else {
+        return ViolationKind::Capture.refuse(wrong_thread, "ending a capture twice can crash");
+    };
+    require(capture.may_end_here(), wrong_thread)?;
+    let joined = capture.nodes.iter().enumerate().all(|(i, node)| cut.contains(node.branch, i));
+    if !joined && !invalidated {
+        capture.stuck = true;
+        return ViolationKind::Capture.refuse(
+            E::hipErrorStreamCaptureUnjoined,
+            "a fork was not joined; the capture stays open",
+        );
+    }
+    let nodes = state.close(cut.capture).map(|capture| capture.nodes).unwrap_or_default();
+    if invalidated {
+        drop(state);
+        return Err(E::hipErrorStreamCaptureInvalidated);
+    }
+    out.set(state.graphs.add(Graph(nodes.into())));
+    Ok(())
+}
+
+pub(super) fn status(handle: Handle, out: Out<Status>) -> Outcome {
+    let mut state = state();
+    if is_null(handle) {
+        let blocked = state.streams.live.values().any(|s| s.is_blocking() && s.capture.is_some());
+        require(!blocked, E::hipErrorStreamCaptureImplicit)?;
+    }
+    let status = match &state.stream(handle)?.capture {
+        None => Status::hipStreamCaptureStatusNone,
+        Some(member) if member.invalidated => Status::hipStreamCaptureStatusInvalidated,
+        Some(_) => Status::hipStreamCaptureStatusActive,
+    };
+    give(out, status)
+}
+
+/// # Safety
+/// `mode` is null, or valid for reading and writing.
+pub(super) unsafe fn exchange_mode(mode: *mut Mode) -> Outcome {
+    // SAFETY: promised by the caller.
+    let mode = unsafe { mode.as_mut() }.filter(|mode| mode.0 <= RELAXED.0).ok_or(INVALID)?;
+    *mode = THREAD_MODE.replace(*mode);
+    Ok(())
+}

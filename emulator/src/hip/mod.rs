@@ -1,0 +1,101 @@
+//! The HIP runtime and hiprtc.
+
+pub(crate) mod allocate;
+mod capture;
+mod copy;
+pub(crate) mod device;
+mod error;
+mod event;
+mod exports;
+mod graph;
+mod module;
+mod rtc;
+mod source;
+mod stream;
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub(crate) use error::describe;
+#[cfg(feature = "rccl")]
+pub(crate) use event::Record;
+pub(crate) use exports::EXPORTS;
+pub use exports::hip_library;
+use hip_sys::hipError_t as E;
+pub(crate) use module::Module;
+
+use crate::ffi::{Handle, Objects};
+use crate::memory::Reach;
+use crate::sync::lock;
+use crate::{Memory, Resources, calls};
+
+type Outcome<T = ()> = Result<T, E>;
+
+const INVALID: E = E::hipErrorInvalidValue;
+
+/// All handles. Nothing blocks, and no closure of a user is dropped, while this is locked.
+static STATE: Mutex<State> = Mutex::new(State {
+    streams: Objects::new("stream", E::hipErrorInvalidHandle),
+    null_streams: BTreeMap::new(),
+    captures: BTreeMap::new(),
+    events: Objects::new("event", E::hipErrorInvalidHandle),
+    graphs: Objects::new("graph", INVALID),
+    execs: Objects::new("executable graph", INVALID),
+    modules: Objects::new("module", E::hipErrorInvalidHandle),
+    functions: Objects::new("function", E::hipErrorInvalidHandle),
+});
+
+pub(crate) struct State {
+    streams: Objects<stream::Stream, E>,
+    /// By device; made on first use.
+    null_streams: BTreeMap<usize, Handle>,
+    captures: BTreeMap<Handle, capture::Capture>,
+    events: Objects<event::Event, E>,
+    graphs: Objects<graph::Graph, E>,
+    execs: Objects<graph::Exec, E>,
+    modules: Objects<Arc<Module>, E>,
+    functions: Objects<module::Function, E>,
+}
+
+pub(crate) fn state() -> MutexGuard<'static, State> {
+    lock(&STATE)
+}
+
+/// Something that a stream runs at once, or records for a graph to run.
+#[derive(Clone)]
+pub(crate) struct Work {
+    /// The C function that made it.
+    function: &'static str,
+    reach: Reach,
+    run: Arc<dyn Fn(&Memory) + Send + Sync>,
+    kernel: Option<module::Function>,
+    /// Lives as long as any graph or executable graph that recorded this work.
+    #[allow(dead_code, reason = "only held")]
+    pub(crate) anchor: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+impl Work {
+    pub(crate) fn new(reach: Reach, run: impl Fn(&Memory) + Send + Sync + 'static) -> Self {
+        Self { function: calls::current(), reach, run: Arc::new(run), kernel: None, anchor: None }
+    }
+}
+
+pub(crate) fn submit(stream: Handle, work: &Work) -> Outcome {
+    state().submit(stream, work)
+}
+
+pub(crate) fn count(resources: &mut Resources) {
+    resources.programs = rtc::live_programs();
+    let state = state();
+    resources.streams = state.streams.live.len() - state.null_streams.len();
+    resources.captures = state.captures.len();
+    resources.events = state.events.live.len();
+    resources.graphs = state.graphs.live.len();
+    resources.graph_execs = state.execs.live.len();
+    resources.modules = state.modules.live.len();
+}
+
+fn require(condition: bool, otherwise: E) -> Outcome {
+    if condition { Ok(()) } else { Err(otherwise) }
+}

@@ -1,0 +1,164 @@
+//! As much of a compiler as a test needs: names, `#error`, and balanced braces.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+const MAX_INCLUDE_DEPTH: usize = 16;
+
+struct Preprocessor<'a> {
+    headers: &'a BTreeMap<String, String>,
+    defined: BTreeSet<String>,
+    /// The lines that are compiled, without comments and literals.
+    code: String,
+    open_braces: usize,
+}
+
+/// Returns the code that remains, or the compiler's log.
+pub(super) fn compile(
+    name: &str,
+    source: &str,
+    headers: &BTreeMap<String, String>,
+    defines: &[&str],
+) -> Result<String, String> {
+    let builtin = ["__HIPCC_RTC__", "__HIP_PLATFORM_AMD__", "__HIP__", "__cplusplus"];
+    let names = defines.iter().filter_map(|define| words(define).next());
+    let defined = names.chain(builtin).map(str::to_owned).collect();
+    let code = defines.join("\n") + "\n";
+    let mut preprocessor = Preprocessor { headers, defined, code, open_braces: 0 };
+    preprocessor.file(name, source, 0)?;
+    match preprocessor.open_braces {
+        0 => Ok(preprocessor.code),
+        _ => Err(format!("{name}:{}: error: expected '}}'\n", source.lines().count())),
+    }
+}
+
+/// Whether `code` has the identifier that a name expression such as `&ns::scale<float>` is about.
+pub(super) fn mentions(code: &str, expression: &str) -> bool {
+    let name = words(expression.split('<').next().unwrap_or(expression)).last();
+    words(code).any(|word| Some(word) == name)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// Where the preprocessor stands in one `#if`.
+#[derive(Clone, Copy, PartialEq)]
+enum Branch {
+    Taken,
+    /// Taken because its condition is beyond us. An `#error` here proves nothing.
+    Guessed,
+    NotYet,
+    Past,
+}
+
+impl Preprocessor<'_> {
+    fn file(&mut self, name: &str, source: &str, depth: usize) -> Result<(), String> {
+        let mut branches = Vec::new();
+        for (index, (line, original)) in strip(source).lines().zip(source.lines()).enumerate() {
+            let error = |what: &str| Err(format!("{name}:{}: error: {what}\n", index + 1));
+            let active = branches.iter().all(|b| matches!(b, Branch::Taken | Branch::Guessed));
+            let directive = line.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
+            let keyword = words(directive).next().unwrap_or_default();
+            let rest = directive.get(keyword.len()..).unwrap_or_default().trim();
+            let certain = !branches.contains(&Branch::Guessed);
+            match (keyword, branches.last_mut()) {
+                ("if", _) => branches.push(self.branch(rest)),
+                ("ifdef", _) => branches.push(self.branch(&format!("defined {rest}"))),
+                ("ifndef", _) => branches.push(self.branch(&format!("!defined {rest}"))),
+                ("elif", Some(last @ Branch::NotYet)) => *last = self.branch(rest),
+                ("else", Some(last @ Branch::NotYet)) => *last = Branch::Taken,
+                ("elif" | "else", Some(last)) => *last = Branch::Past,
+                ("endif", _) => drop(branches.pop()),
+                _ if !active => {}
+                ("error", _) if certain => {
+                    return error(original.split_once("error").map_or("", |(_, text)| text.trim()));
+                }
+                ("include", _) => {
+                    let header = original.split(['"', '<', '>']).nth(1).unwrap_or_default();
+                    if let Some(text) =
+                        self.headers.get(header).filter(|_| depth < MAX_INCLUDE_DEPTH)
+                    {
+                        self.file(header, text, depth + 1)?;
+                    }
+                }
+                _ => {
+                    if keyword == "define" {
+                        self.defined.extend(words(rest).next().map(str::to_owned));
+                    }
+                    let opened = self.open_braces + line.matches('{').count();
+                    let Some(open) = opened.checked_sub(line.matches('}').count()) else {
+                        return error("extraneous closing brace");
+                    };
+                    self.open_braces = open;
+                    self.code.extend([line, "\n"]);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn branch(&self, condition: &str) -> Branch {
+        let holds = match *words(condition).collect::<Vec<_>>() {
+            ["defined", name] => self.defined.contains(name),
+            [number] if number.bytes().all(|byte| byte.is_ascii_digit()) => number != "0",
+            _ => return Branch::Guessed,
+        };
+        if holds != condition.starts_with('!') { Branch::Taken } else { Branch::NotYet }
+    }
+}
+
+/// Blanks comments, strings and character literals. Lines keep their numbers.
+fn strip(source: &str) -> String {
+    let mut code = String::with_capacity(source.len());
+    let mut rest = source;
+    while let Some(start) = rest.find(['/', '"', '\'']) {
+        code.push_str(&rest[..start]);
+        rest = &rest[start..];
+        let line = &rest[..rest.find('\n').unwrap_or(rest.len())];
+        let len = match rest.as_bytes() {
+            [b'/', b'/', ..] => line.len(),
+            [b'/', b'*', ..] => rest[2..].find("*/").map_or(rest.len(), |end| end + 4),
+            [b'/', ..] => 1,
+            _ => literal_len(line.as_bytes()).unwrap_or(1),
+        };
+        code.push(' ');
+        code.extend(rest[..len].matches('\n'));
+        rest = &rest[len..];
+    }
+    code + rest
+}
+
+/// The length of the quoted literal that starts `line`, if it ends there.
+fn literal_len(line: &[u8]) -> Option<usize> {
+    let mut index = 1;
+    while *line.get(index)? != line[0] {
+        index += if line[index] == b'\\' { 2 } else { 1 };
+    }
+    Some(index + 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn log(source: &str, defines: &[&str]) -> Option<String> {
+        let headers = BTreeMap::from([("bad.h".to_owned(), "#error in a header".to_owned())]);
+        compile("k.hip", source, &headers, defines).err()
+    }
+
+    #[test]
+    fn errors_follow_conditions_and_includes() {
+        let source = "#ifndef N\n#error \"set N\"\n#endif";
+        assert_eq!(log(source, &[]).unwrap(), "k.hip:2: error: \"set N\"\n");
+        assert_eq!(log(source, &["N=3"]), None);
+        assert_eq!(log("#if N > 3\n#error big\n#endif", &["N=3"]), None);
+        assert_eq!(log("#include \"bad.h\"", &[]).unwrap(), "bad.h:1: error: in a header\n");
+    }
+
+    #[test]
+    fn only_braces_in_code_count() {
+        assert_eq!(log("void f() { g(\"}\\\"}\", '}'); /* }\n */ } // }", &[]), None);
+        assert_eq!(log("void f() {\n", &[]).unwrap(), "k.hip:1: error: expected '}'\n");
+        assert!(log("\n}", &[]).unwrap().starts_with("k.hip:2: error: extraneous"));
+    }
+}

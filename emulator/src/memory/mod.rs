@@ -1,0 +1,169 @@
+//! Allocations, live and recently freed.
+
+mod access;
+mod history;
+mod mapping;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+pub use access::{Memory, Ptr};
+pub(crate) use access::{Reach, Region};
+use history::History;
+pub(crate) use history::Mode;
+pub(crate) use mapping::{Mapping, Origin, is_mapped};
+
+use crate::fault::{self, Effect};
+use crate::sync::lock;
+use crate::{Resources, ViolationKind, config};
+
+/// What fresh memory, and the output of an aborted collective, is filled with.
+pub(crate) const POISON: u8 = 0xA5;
+/// Poisoning all of a large allocation would commit its pages.
+const POISONED_BYTES: usize = 64 << 10;
+/// Freed addresses are kept from reuse, up to these limits, so that a late access is recognised.
+const QUARANTINE_COUNT: usize = 1024;
+const QUARANTINE_BYTES: usize = 16 << 30;
+
+static HEAP: Mutex<Heap> = Mutex::new(Heap {
+    by_address: BTreeMap::new(),
+    quarantine: VecDeque::new(),
+    quarantined_bytes: 0,
+    used: BTreeMap::new(),
+    peers: BTreeSet::new(),
+});
+
+struct Heap {
+    by_address: BTreeMap<usize, Arc<Allocation>>,
+    quarantine: VecDeque<Arc<Allocation>>,
+    quarantined_bytes: usize,
+    /// Bytes by device.
+    used: BTreeMap<usize, usize>,
+    /// A device, and another whose memory its kernels may touch.
+    peers: BTreeSet<(usize, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Device,
+    Pinned,
+    Imported,
+    Global,
+}
+
+#[derive(Debug)]
+pub(crate) struct Allocation {
+    pub(crate) kind: Kind,
+    pub(crate) device: usize,
+    pub(crate) size: usize,
+    pub(crate) mapping: Mapping,
+    freed: AtomicBool,
+    history: Mutex<History>,
+}
+
+/// Returns the address of new memory that starts with `contents`, or `None` if there is no room.
+pub(crate) fn allocate(kind: Kind, device: usize, size: usize, contents: &[u8]) -> Option<usize> {
+    let capacity = config::machine().memory;
+    if size > capacity || fault::strike(Effect::OutOfMemory, "", None).is_some() {
+        return None;
+    }
+    let mapping =
+        Mapping::new(size).inspect_err(|e| log::warn!("mapping {size} bytes: {e}")).ok()?;
+    // SAFETY: the mapping is new, and at least `size` bytes long.
+    let bytes = unsafe { std::slice::from_raw_parts_mut(mapping.address as *mut u8, size) };
+    bytes[..size.min(POISONED_BYTES)].fill(POISON);
+    bytes[..contents.len()].copy_from_slice(contents);
+    if kind == Kind::Device {
+        let mut heap = lock(&HEAP);
+        let used = heap.used.entry(device).or_default();
+        if size > capacity - *used {
+            mapping.discard();
+            return None;
+        }
+        *used += size;
+    }
+    Some(adopt(kind, device, size, mapping))
+}
+
+pub(crate) fn adopt(kind: Kind, device: usize, size: usize, mapping: Mapping) -> usize {
+    let (address, history) = (mapping.address, Mutex::new(History::new(size)));
+    let allocation = Allocation { kind, device, size, mapping, freed: false.into(), history };
+    lock(&HEAP).by_address.insert(address, Arc::new(allocation));
+    address
+}
+
+/// The allocation, live or freed, that `address` lies in or just behind.
+pub(crate) fn find(address: usize) -> Option<Arc<Allocation>> {
+    let heap = lock(&HEAP);
+    let (start, allocation) = heap.by_address.range(..=address).next_back()?;
+    (address - start < allocation.mapping.len).then(|| allocation.clone())
+}
+
+pub(crate) fn used_on(device: usize) -> usize {
+    lock(&HEAP).used.get(&device).copied().unwrap_or(0)
+}
+
+/// Returns false if access was already enabled.
+pub(crate) fn enable_peer_access(device: usize, peer: usize) -> bool {
+    lock(&HEAP).peers.insert((device, peer))
+}
+
+fn has_access(device: usize, owner: usize) -> bool {
+    device == owner || lock(&HEAP).peers.contains(&(device, owner))
+}
+
+pub(crate) fn count(resources: &mut Resources) {
+    for allocation in lock(&HEAP).by_address.values().filter(|a| a.is_live()) {
+        match allocation.kind {
+            Kind::Device => {
+                resources.allocations += 1;
+                resources.allocated_bytes += allocation.size;
+            }
+            Kind::Pinned => {
+                resources.pinned_allocations += 1;
+                resources.pinned_bytes += allocation.size;
+            }
+            Kind::Imported => resources.ipc_mappings += 1,
+            Kind::Global => {}
+        }
+    }
+}
+
+impl Allocation {
+    pub(crate) fn address(&self) -> usize {
+        self.mapping.address
+    }
+
+    pub(crate) fn is_live(&self) -> bool {
+        !self.freed.load(Relaxed)
+    }
+
+    pub(crate) fn free(self: Arc<Self>) {
+        if self.freed.swap(true, Relaxed) {
+            return ViolationKind::DoubleFree.report("two threads freed the same memory");
+        }
+        let history = std::mem::replace(&mut *lock(&self.history), History::new(self.size));
+        if let Some(touch) = history.unobserved() {
+            ViolationKind::UseAfterFree.report(format!(
+                "{:#x} was freed without waiting for {} on another device",
+                self.address(),
+                touch.function
+            ));
+        }
+        self.mapping.discard();
+        let mut heap = lock(&HEAP);
+        if self.kind == Kind::Device {
+            *heap.used.entry(self.device).or_default() -= self.size;
+        }
+        heap.quarantined_bytes += self.size;
+        heap.quarantine.push_back(self);
+        while (heap.quarantine.len() > QUARANTINE_COUNT
+            || heap.quarantined_bytes > QUARANTINE_BYTES)
+            && let Some(oldest) = heap.quarantine.pop_front()
+        {
+            heap.quarantined_bytes -= oldest.size;
+            heap.by_address.remove(&oldest.address());
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Element types and their arithmetic, on bytes.
+
+use rccl_sys::ncclDataType_t;
+
+use super::Outcome;
+use super::error::invalid;
+use super::small_float::{self, Format};
+use crate::config::{machine, processor};
+
+/// The architectures whose 8-bit floats are OCP's, from RCCL 2.26 on. All others use FNUZ.
+const OCP_PROCESSORS: [&str; 4] = ["gfx950", "gfx1200", "gfx1201", "gfx1250"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Operator {
+    Sum,
+    Product,
+    Max,
+    Min,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Type {
+    I8,
+    U8,
+    I32,
+    U32,
+    I64,
+    U64,
+    F32,
+    F64,
+    Small(&'static Format),
+}
+
+/// Evaluates `$integer` with `$t` naming the integer type, or else matches the other arms.
+macro_rules! by_type {
+    ($type:expr, $t:ident => $integer:expr, $($others:tt)*) => {
+        by_type!(@ $type, $t => $integer, [I8 i8, U8 u8, I32 i32, U32 u32, I64 i64, U64 u64] $($others)*)
+    };
+    (@ $type:expr, $t:ident => $integer:expr, [$($variant:ident $rust:ty),*] $($others:tt)*) => {
+        match $type {
+            $(Type::$variant => {
+                type $t = $rust;
+                $integer
+            })*
+            $($others)*
+        }
+    };
+}
+
+/// Applies `$result`, an expression in `$a` and `$b` of type `$t`, to each pair of elements.
+macro_rules! pairs {
+    ($t:ty, $total:expr, $other:expr, |$a:ident, $b:ident| $result:expr) => {{
+        let total = $total.as_chunks_mut().0;
+        let other = $other.as_chunks().0;
+        let step = usize::from(other.len() > 1);
+        // Iterator adapters are several times slower in a debug build.
+        let mut index = 0;
+        while index < total.len() {
+            let ($a, $b) =
+                (<$t>::from_ne_bytes(total[index]), <$t>::from_ne_bytes(other[index * step]));
+            total[index] = <$t>::to_ne_bytes($result);
+            index += 1;
+        }
+    }};
+}
+
+macro_rules! float {
+    ($operator:expr, $a:expr, $b:expr) => {
+        match $operator {
+            Operator::Sum => $a + $b,
+            Operator::Product => $a * $b,
+            Operator::Max => $a.max($b),
+            Operator::Min => $a.min($b),
+        }
+    };
+}
+
+impl Type {
+    pub(super) fn new(ncclDataType_t(code): ncclDataType_t) -> Outcome<Self> {
+        let version = machine().rccl_version;
+        let ocp = || version >= (2, 26, 0) && OCP_PROCESSORS.contains(&processor(&machine().arch));
+        Ok(match code {
+            0 => Self::I8,
+            1 => Self::U8,
+            2 => Self::I32,
+            3 => Self::U32,
+            4 => Self::I64,
+            5 => Self::U64,
+            6 => Self::Small(&small_float::F16),
+            7 => Self::F32,
+            8 => Self::F64,
+            9 => Self::Small(&small_float::BF16),
+            10 | 11 if version >= (2, 20, 0) => Self::Small(match (code, ocp()) {
+                (10, true) => &small_float::E4M3,
+                (10, false) => &small_float::E4M3_FNUZ,
+                (_, true) => &small_float::E5M2,
+                (_, false) => &small_float::E5M2_FNUZ,
+            }),
+            _ => return invalid(format!("this version has no data type {code}")),
+        })
+    }
+
+    pub(super) fn size(self) -> usize {
+        by_type!(self, T => size_of::<T>(),
+            Self::F32 => 4,
+            Self::F64 => 8,
+            Self::Small(format) => format.size(),
+        )
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        by_type!(self, T => std::any::type_name::<T>(),
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+            Self::Small(format) => format.name,
+        )
+    }
+
+    /// Folds `other`, which is as long as `total` or a single element, into `total`. Integers
+    /// wrap, and floats are rounded at each step.
+    pub(super) fn combine(self, operator: Operator, total: &mut [u8], other: &[u8]) {
+        let small = |format: &Format, a, b| {
+            format.encode(float!(operator, format.decode(a), format.decode(b)))
+        };
+        by_type!(self,
+            T => pairs!(T, total, other, |a, b| match operator {
+                Operator::Sum => a.wrapping_add(b),
+                Operator::Product => a.wrapping_mul(b),
+                Operator::Max => a.max(b),
+                Operator::Min => a.min(b),
+            }),
+            Self::F32 => pairs!(f32, total, other, |a, b| float!(operator, a, b)),
+            Self::F64 => pairs!(f64, total, other, |a, b| float!(operator, a, b)),
+            Self::Small(format) if format.size() == 2 => {
+                pairs!(u16, total, other, |a, b| small(format, a, b));
+            }
+            Self::Small(format) => {
+                pairs!(u8, total, other, |a, b| small(format, a.into(), b.into()) as u8);
+            }
+        )
+    }
+
+    /// Floats are averaged by multiplying each input by this. `None` for integers.
+    pub(super) fn reciprocal(self, ranks: usize) -> Option<Vec<u8>> {
+        let value = 1.0 / ranks as f64;
+        match self {
+            Self::F32 => Some((value as f32).to_ne_bytes().into()),
+            Self::F64 => Some(value.to_ne_bytes().into()),
+            Self::Small(format) if format.size() == 2 => {
+                Some(format.encode(value).to_ne_bytes().into())
+            }
+            Self::Small(format) => Some(vec![format.encode(value) as u8]),
+            _ => None,
+        }
+    }
+
+    /// Integers are averaged by dividing their wrapped sum, towards zero.
+    pub(super) fn divide_integers(self, total: &mut [u8], ranks: usize) {
+        by_type!(self,
+            T => for element in total.as_chunks_mut().0 {
+                let quotient = i128::from(T::from_ne_bytes(*element)) / ranks as i128;
+                *element = (quotient as T).to_ne_bytes();
+            },
+            _ => {}
+        )
+    }
+}

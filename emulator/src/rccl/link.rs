@@ -1,0 +1,102 @@
+//! Carries letters between processes, over Unix sockets in the abstract namespace, which leave
+//! no file behind. Only processes of the same user are heard.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, BufReader, Read, Write};
+use std::os::fd::AsRawFd;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::sync::{LazyLock, Mutex, mpsc};
+use std::thread;
+
+use super::post::{Channel, Letter, Receipt};
+use crate::sync::lock;
+
+/// Part of each socket's name and of each unique id, so that other formats never meet this one.
+pub(super) const FORMAT_VERSION: u64 = 1;
+
+type Outbox = mpsc::Sender<(Letter, Option<Receipt>)>;
+
+static OUTBOXES: Mutex<BTreeMap<u64, Outbox>> = Mutex::new(BTreeMap::new());
+
+pub(super) fn this_process() -> u64 {
+    static TOKEN: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(std::process::id()));
+    *TOKEN
+}
+
+fn socket_of(process: u64) -> io::Result<SocketAddr> {
+    SocketAddr::from_abstract_name(format!("hip-emulator/{FORMAT_VERSION}/{process:016x}"))
+}
+
+fn spawn(body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name("rccl-emulator".into()).spawn(body).map(drop)
+}
+
+/// Makes this process reachable, from now until it exits.
+pub(super) fn listen() -> io::Result<()> {
+    static LISTENING: Mutex<bool> = Mutex::new(false);
+    let mut listening = lock(&LISTENING);
+    if !*listening {
+        let listener = UnixListener::bind_addr(&socket_of(this_process())?)?;
+        spawn(move || {
+            for peer in listener.incoming().map_while(Result::ok).filter(is_same_user) {
+                if let Err(error) = spawn(move || drop(read_letters(peer))) {
+                    log::error!("no thread to hear another process: {error}");
+                }
+            }
+            log::error!("no further process can connect to the emulator");
+        })?;
+        *listening = true;
+    }
+    Ok(())
+}
+
+fn is_same_user(peer: &UnixStream) -> bool {
+    let mut identity = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut len = size_of_val(&identity) as libc::socklen_t;
+    let (socket, out) = (peer.as_raw_fd(), (&raw mut identity).cast());
+    // SAFETY: `out` has room for `len` bytes, and `geteuid` has no preconditions.
+    unsafe {
+        libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, out, &mut len) == 0
+            && identity.uid == libc::geteuid()
+    }
+}
+
+fn read_letters(peer: UnixStream) -> io::Result<()> {
+    let mut peer = BufReader::new(peer);
+    loop {
+        let mut header = [0_u64; 4];
+        peer.read_exact(bytemuck::cast_slice_mut(&mut header))?;
+        let [mailbox, from, channel, len] = header;
+        let mut body = Vec::new();
+        if peer.by_ref().take(len).read_to_end(&mut body)? as u64 != len {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        Letter { mailbox, from: from as usize, channel: Channel(channel), body }.deliver();
+    }
+}
+
+/// Leaves the writing to a thread, since a stopped peer would block it.
+pub(super) fn send(process: u64, letter: Letter, receipt: Option<Receipt>) -> io::Result<()> {
+    let mut outboxes = lock(&OUTBOXES);
+    let outbox = match outboxes.entry(process) {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => {
+            let mut peer = UnixStream::connect_addr(&socket_of(process)?)?;
+            let (outbox, letters): (Outbox, _) = mpsc::channel();
+            spawn(move || {
+                let _ = letters.iter().try_for_each(|(letter, _receipt)| write(&mut peer, &letter));
+            })?;
+            entry.insert(outbox)
+        }
+    };
+    outbox.send((letter, receipt)).map_err(|_| io::ErrorKind::BrokenPipe.into())
+}
+
+fn write(peer: &mut UnixStream, letter: &Letter) -> io::Result<()> {
+    let header = [letter.mailbox, letter.from as u64, letter.channel.0, letter.body.len() as u64];
+    peer.write_all(bytemuck::cast_slice(&header))?;
+    peer.write_all(&letter.body)
+}
