@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # the variables are for those that source this
 # Shared by the scripts in this folder: strict mode, the repository root and the download cache.
 set -euo pipefail
 
@@ -31,4 +31,20 @@ cached() {
 
 conda_environment() {
   micromamba create --yes --quiet --channel conda-forge --prefix "${@: -1}" "${@:1:$#-1}"
+}
+
+# The stand-in for AMD's devices, which is kept beside the repository.
+nullgpu=$repo/../shared/nullgpu/run
+
+# expect TEXT COMMAND...: shows what the command prints, and fails unless it succeeds and prints
+# every line of TEXT somewhere.
+expect() {
+  local wanted=$1 output status=0 line
+  shift
+  output=$("$@" 2>&1) || status=$?
+  echo "$output"
+  ((status == 0)) || die "$1 failed with status $status"
+  while read -r line; do
+    [[ $output == *"$line"* ]] || die "expected to see: $line"
+  done <<<"$wanted"
 }
