@@ -293,3 +293,28 @@ fn processes_share_a_communicator_and_a_device() {
         ok!(RCCL.ncclCommDestroy(r.comm));
     }
 }
+
+#[test]
+fn a_group_joins_its_streams_and_windows_are_counted() {
+    let _alone = alone();
+    ranks(2, |r| {
+        let (fork, x, mut window) = (Stream::new(), Buffer::new(8), null_mut());
+        ok!(NEWER.ncclCommWindowRegister(r.comm, x.0, 8, &mut window, 0));
+        assert_eq!(amdhip_emulator::resources().registrations, 2);
+        let step = || {
+            fork.wait_for(&r.stream);
+            r.stream.fill(x.0, 1, 4);
+            fork.fill(x.at(4), 2, 4);
+            ok!(RCCL.ncclGroupStart());
+            r.start_sum(&x, 1);
+            ok!(RCCL.ncclAllReduce(x.at(4), x.at(4), 1, I32, SUM, r.comm, fork.0));
+            ok!(RCCL.ncclGroupEnd());
+            r.stream.wait_for(&fork);
+        };
+        step();
+        r.stream.replay(&r.stream.capture(step).instantiate());
+        assert_eq!(fork.download::<u8>(x.0, 8), [2, 2, 2, 2, 4, 4, 4, 4]);
+        ok!(NEWER.ncclCommWindowDeregister(r.comm, window));
+        true
+    });
+}

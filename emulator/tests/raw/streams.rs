@@ -117,3 +117,21 @@ fn another_process_shares_exported_memory() {
     assert_passes(child(test, &[("HANDLE", &to_text(handle.reserved))]));
     assert_eq!(stream.download::<u8>(buffer.0, 2), [9, 2]);
 }
+
+#[test]
+fn a_pinned_copy_does_not_block_and_events_time_it() {
+    let _alone = alone();
+    let (stream, mut pinned, mut elapsed) = (Stream::new(), null_mut(), 0.0);
+    let (buffer, start, hold) = (stream.upload(&[5_u8]), stream.record(), stream.hold());
+    ok!(hipEventSynchronize(start.0));
+    ok!(hipHostMalloc(&mut pinned, 1, 0));
+    ok!(hipMemcpyAsync(pinned, buffer.0, 1, hipMemcpyKind::hipMemcpyDeviceToHost, stream.0));
+    let stop = stream.record();
+    assert_eq!(status!(hipEventElapsedTime(&mut elapsed, start.0, stop.0)), 600);
+    drop(hold);
+    stream.synchronize();
+    ok!(hipEventElapsedTime(&mut elapsed, start.0, stop.0));
+    assert!(elapsed > 0.0);
+    assert_eq!(unsafe { *pinned.cast::<u8>() }, 5);
+    ok!(hipHostFree(pinned));
+}
