@@ -1,0 +1,140 @@
+//! Network addresses, as people write them.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream, ToSocketAddrs};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{fmt, io, thread};
+
+use hip::{Error, Result};
+
+use super::deadline::Deadline;
+use super::place::Origin;
+use crate::settings::{excerpt, unquote};
+
+/// The longest name that DNS allows.
+const MAX_HOST: usize = 253;
+
+/// How long one of a name's addresses may keep a connection from trying the next.
+const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Address {
+    /// A name or an IP address, without brackets.
+    host: String,
+    pub(super) port: Option<u16>,
+    pub(super) origin: Origin,
+}
+
+impl Address {
+    pub(super) fn parse(text: &str, origin: Origin) -> Result<Self> {
+        let refuse = |expected| origin.error(format!("expected {expected}, got {}", excerpt(text)));
+        let rest = match unquote(text).split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("tcp") => rest,
+            Some(_) => return Err(refuse("an address with no scheme, or with tcp://")),
+            None => unquote(text),
+        };
+        let (host, port) = split(rest.trim_end_matches('/').trim())
+            .ok_or_else(|| refuse("a host name or IP address, with or without :port"))?;
+        let port = port
+            .map(|port| parse_port(port).ok_or_else(|| refuse("a port from 1 to 65535")))
+            .transpose()?;
+        Ok(Self { host: host.to_owned(), port, origin })
+    }
+
+    pub(super) fn resolve(&self, deadline: Deadline) -> Result<Vec<SocketAddr>> {
+        self.resolve_with(deadline, |host, port| Ok((host, port).to_socket_addrs()?.collect()))
+    }
+
+    /// The system's resolver has no timeout, so `look_up` runs on a thread that can be abandoned.
+    pub(super) fn resolve_with(
+        &self,
+        deadline: Deadline,
+        look_up: fn(&str, u16) -> io::Result<Vec<SocketAddr>>,
+    ) -> Result<Vec<SocketAddr>> {
+        let (host, port) = (self.host.clone(), self.port.unwrap_or_default());
+        if let Ok(ip) = host.parse::<IpAddr>() {
+            return Ok(vec![SocketAddr::new(ip, port)]);
+        }
+        let (sender, receiver) = mpsc::channel();
+        thread::Builder::new()
+            .name("rccl-resolve".to_owned())
+            .spawn(move || sender.send(look_up(&host, port)))
+            .map_err(|cause| Error::io("cannot start a thread to look up a host name", &cause))?;
+        let host = &self.host;
+        let mut found = receiver
+            .recv_timeout(deadline.remaining())
+            .map_err(|_| Error::timeout(format!("looking up the host {host}"), deadline.timeout))?
+            .map_err(|cause| self.origin.error(format!("cannot find the host {host}: {cause}")))?;
+        // A hosts file may list an address twice, and it can be bound only once.
+        found.sort_unstable();
+        found.dedup();
+        Ok(found)
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.host, self.port) {
+            (host, None) => f.write_str(host),
+            (host, Some(port)) if host.contains(':') => write!(f, "[{host}]:{port}"),
+            (host, Some(port)) => write!(f, "{host}:{port}"),
+        }
+    }
+}
+
+/// Connects to the first of `targets` that accepts, or returns the first one's failure.
+pub(super) fn connect(targets: &[SocketAddr], deadline: Deadline) -> io::Result<TcpStream> {
+    let mut failure = None;
+    for (tried, target) in targets.iter().enumerate() {
+        let share = deadline.remaining().div_f64((targets.len() - tried) as f64);
+        let limit = deadline.within(share.min(CONNECT_LIMIT)).socket_timeout();
+        let attempt = TcpStream::connect_timeout(target, limit).and_then(|stream| {
+            // With no listener, TCP connects a socket to itself if it draws the target's port.
+            if stream.local_addr()? == stream.peer_addr()? {
+                return Err(io::ErrorKind::ConnectionRefused.into());
+            }
+            stream.set_nodelay(true).map(|()| stream)
+        });
+        match attempt {
+            Ok(stream) => return Ok(stream),
+            Err(cause) => failure = failure.or(Some(cause)),
+        }
+    }
+    Err(failure.unwrap_or_else(|| io::ErrorKind::AddrNotAvailable.into()))
+}
+
+pub(super) fn parse_port(text: &str) -> Option<u16> {
+    text.trim().parse().ok().filter(|&port| port != 0)
+}
+
+/// Separates a valid host from what should be a port.
+fn split(text: &str) -> Option<(&str, Option<&str>)> {
+    if is_ipv6(text) {
+        return Some((text, None));
+    }
+    if let Some(bracketed) = text.strip_prefix('[') {
+        let (host, rest) = bracketed.split_once(']')?;
+        let port = if rest.is_empty() { None } else { Some(rest.trim().strip_prefix(':')?) };
+        return is_ipv6(host.trim()).then_some((host.trim(), port));
+    }
+    let (host, port) = match text.rsplit_once(':') {
+        Some((host, port)) => (host.trim(), Some(port)),
+        None => (text, None),
+    };
+    // The resolver would take a port typed here by mistake for an IPv4 address.
+    let is_numeric = host.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+    let is_valid = if is_numeric { host.parse::<Ipv4Addr>().is_ok() } else { is_name(host) };
+    (is_valid || is_ipv6(host)).then_some((host, port))
+}
+
+fn is_ipv6(text: &str) -> bool {
+    match text.split_once('%') {
+        Some((ip, zone)) => ip.parse::<Ipv6Addr>().is_ok() && is_name(zone),
+        None => text.parse::<Ipv6Addr>().is_ok(),
+    }
+}
+
+fn is_name(text: &str) -> bool {
+    (1..=MAX_HOST).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+}

@@ -1,0 +1,110 @@
+//! The launchers, and the rank that each one's variables give a process.
+
+use std::fmt;
+
+use hip::{Error, Result};
+
+use super::MAX_SIZE;
+use crate::settings::Variables;
+
+/// What started the processes of a [`Job`](super::Job).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Launcher {
+    /// PyTorch's `torchrun`.
+    Torchrun,
+    /// Open MPI's `mpirun`.
+    OpenMpi,
+    /// MPICH's `mpirun`, or another that sets `PMI_RANK` and `PMI_SIZE`.
+    Mpich,
+    /// Slurm's `srun`.
+    Slurm,
+    /// Anything else: `RANK` and `WORLD_SIZE` were set by hand, or the job was built in code.
+    Manual,
+}
+
+impl fmt::Display for Launcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Torchrun => "torchrun",
+            Self::OpenMpi => "Open MPI",
+            Self::Mpich => "MPICH",
+            Self::Slurm => "Slurm",
+            Self::Manual => "hand",
+        })
+    }
+}
+
+/// The variables that a launcher sets.
+#[derive(Clone, Copy)]
+pub(super) struct Names {
+    pub(super) rank: &'static str,
+    pub(super) size: &'static str,
+    pub(super) local_rank: &'static str,
+}
+
+impl Launcher {
+    pub(super) fn names(self) -> Names {
+        let (rank, size, local_rank) = match self {
+            Self::Torchrun | Self::Manual => ("RANK", "WORLD_SIZE", "LOCAL_RANK"),
+            Self::OpenMpi => {
+                ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK")
+            }
+            Self::Mpich => ("PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"),
+            Self::Slurm => ("SLURM_PROCID", "SLURM_NTASKS", "SLURM_LOCALID"),
+        };
+        Names { rank, size, local_rank }
+    }
+}
+
+/// What one launcher says about this process.
+#[derive(Clone, Copy)]
+pub(super) struct Assignment {
+    pub(super) launcher: Launcher,
+    pub(super) names: Names,
+    pub(super) rank: usize,
+    pub(super) size: usize,
+    pub(super) local_rank: Option<usize>,
+}
+
+impl Assignment {
+    /// `None` if neither the rank nor the size is set.
+    pub(super) fn read(vars: Variables, launcher: Launcher, names: Names) -> Result<Option<Self>> {
+        let (rank, size) = match (vars.number(names.rank)?, vars.number(names.size)?) {
+            (None, None) => return Ok(None),
+            (Some(rank), Some(size)) => (rank, size),
+            (None, Some(_)) => return Err(missing(names.rank, names.size)),
+            (Some(_), None) => return Err(missing(names.size, names.rank)),
+        };
+        if !(1..=MAX_SIZE).contains(&size) {
+            let problem = format!("a job has 1 to {MAX_SIZE} ranks, got {size}");
+            return Err(Error::invalid_setting(names.size, problem));
+        }
+        let mut assignment = Self { launcher, names, rank, size, local_rank: None };
+        assignment.index(vars, names.rank)?;
+        assignment.local_rank = assignment.index(vars, names.local_rank)?;
+        Ok(Some(assignment))
+    }
+
+    /// Reads a variable that counts ranks from 0.
+    pub(super) fn index(&self, vars: Variables, name: &str) -> Result<Option<usize>> {
+        match vars.number(name)? {
+            Some(index) if index >= self.size => Err(Error::invalid_setting(
+                name,
+                format!(
+                    "is {index}, but must be below {}, which is {}",
+                    self.names.size, self.size
+                ),
+            )),
+            index => Ok(index),
+        }
+    }
+
+    pub(super) fn agrees_with(&self, other: &Self) -> bool {
+        (self.rank, self.size) == (other.rank, other.size)
+    }
+}
+
+pub(super) fn missing(name: &str, although: &str) -> Error {
+    Error::invalid_setting(name, format!("is not set, although {although} is"))
+}

@@ -1,0 +1,98 @@
+//! Where a job meets, and the transport that goes with it.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use hip::{Error, Result};
+
+use super::address::Address;
+use super::board::{Board, BoardGuest, BoardHost};
+use super::deadline::Deadline;
+use super::files::Files;
+use super::meeting::{Guest, Host};
+use super::message::{Arrival, Token};
+use super::store::Store;
+use super::tcp::{TcpGuest, TcpHost};
+
+/// Where an address or path came from, so that an error can say what to change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Origin {
+    Argument,
+    Variable(&'static str),
+}
+
+impl Origin {
+    pub(super) fn error(self, problem: impl Into<String>) -> Error {
+        match self {
+            Self::Argument => Error::invalid_argument(problem),
+            Self::Variable(name) => Error::invalid_setting(name, problem),
+        }
+    }
+
+    pub(super) fn io_error(self, attempt: impl fmt::Display, cause: &std::io::Error) -> Error {
+        match self {
+            Self::Argument => Error::io(attempt, cause),
+            Self::Variable(name) => Error::io(format_args!("{name}: {attempt}"), cause),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Place {
+    /// Rank 0 listens here.
+    Tcp(Address),
+    /// torchrun listens here, perhaps for several jobs.
+    Store(Address),
+    /// Files whose names start with this path.
+    Files(PathBuf, Origin),
+    /// Files named after `job`, in this user's own directory under `temp`.
+    Node { temp: PathBuf, job: Token },
+}
+
+impl Place {
+    pub(super) fn files(path: &Path, origin: Origin) -> Result<Self> {
+        // The process may change its directory before it meets the others.
+        let path = std::path::absolute(path)
+            .map_err(|cause| origin.error(format!("cannot use the path {path:?}: {cause}")))?;
+        Ok(Self::Files(path, origin))
+    }
+
+    pub(super) fn host(&self, me: Arrival, deadline: Deadline) -> Result<Box<dyn Host>> {
+        Ok(match self.open(me, deadline)? {
+            Transport::Tcp(address) => Box::new(TcpHost::bind(address, deadline)?),
+            Transport::Board(board) => Box::new(BoardHost::open(board, me, deadline)?),
+        })
+    }
+
+    pub(super) fn guest(&self, me: Arrival, deadline: Deadline) -> Result<Box<dyn Guest>> {
+        Ok(match self.open(me, deadline)? {
+            Transport::Tcp(address) => Box::new(TcpGuest::new(address, me, deadline)?),
+            Transport::Board(board) => Box::new(BoardGuest::new(board, me)),
+        })
+    }
+
+    fn open(&self, me: Arrival, deadline: Deadline) -> Result<Transport<'_>> {
+        Ok(Transport::Board(match self {
+            Self::Tcp(address) => return Ok(Transport::Tcp(address)),
+            Self::Store(address) => Box::new(Store::connect(address, me.job, deadline)?),
+            Self::Files(path, origin) => Box::new(Files::at(path, *origin)?),
+            Self::Node { temp, job } => Box::new(Files::private(temp, *job)?),
+        }))
+    }
+}
+
+enum Transport<'a> {
+    Tcp(&'a Address),
+    Board(Box<dyn Board>),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp(address) => write!(f, "{address}"),
+            Self::Store(address) => write!(f, "torchrun's store on {address}"),
+            Self::Files(path, _) => write!(f, "{}", path.display()),
+            Self::Node { temp, .. } => write!(f, "{}", Files::private_directory(temp).display()),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! A board in torchrun's key-value store (PyTorch's `TCPStore`), which already holds the job's port.
+//!
+//! Keys outlive a restart of the workers. The board's tokens deal with that, rather than
+//! `TORCHELASTIC_RESTART_COUNT`: each node counts its own restarts, so ranks can differ on it.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::time::Duration;
+
+use hip::{Error, Result};
+
+use super::address::{self, Address};
+use super::board::{Board, Slot};
+use super::deadline::Deadline;
+use super::message::{Arrival, MAX_MESSAGE, Message, Token};
+
+const VALIDATE: u8 = 0;
+const SET: u8 = 1;
+const GET: u8 = 3;
+const CHECK: u8 = 5;
+const APPEND: u8 = 9;
+const MAGIC: u32 = 0x3C85_F7CE;
+
+/// The most bytes in a meeting's log of arrivals and departures: 128 for each of the most ranks.
+const MAX_LOG: usize = 128 * super::MAX_SIZE;
+
+/// Time past the deadline in which to tell the other ranks of it.
+const GRACE: Duration = Duration::from_millis(500);
+
+pub(super) struct Store {
+    address: Address,
+    stream: TcpStream,
+    job: Token,
+    deadline: Deadline,
+    /// Bounds the requests made so far. See [`Store::request`].
+    limit: Deadline,
+}
+
+impl Store {
+    pub(super) fn connect(address: &Address, job: Token, deadline: Deadline) -> Result<Self> {
+        let validate = [&[VALIDATE][..], &MAGIC.to_ne_bytes()].concat();
+        let stream = address::connect(&address.resolve(deadline)?, deadline)
+            .and_then(|mut stream| stream.write_all(&validate).map(|()| stream))
+            .map_err(|cause| failure(address, deadline, &cause))?;
+        Ok(Self { address: address.clone(), stream, job, deadline, limit: deadline })
+    }
+
+    fn key(&self, slot: Slot) -> String {
+        match slot {
+            Slot::Notice => format!("/hip-rs/{}/notice", self.job),
+            Slot::Answer(guest) => format!("/hip-rs/{}/answer/{guest}", self.job),
+        }
+    }
+
+    fn log_key(&self, meeting: Token) -> String {
+        format!("/hip-rs/{}/log/{meeting}", self.job)
+    }
+
+    /// Sends `head` and `strings`, and has `reply` read what comes back.
+    fn request<T>(
+        &mut self,
+        head: &[u8],
+        strings: &[&[u8]],
+        reply: impl FnOnce(&mut Self) -> io::Result<T>,
+    ) -> Result<T> {
+        let mut bytes = head.to_vec();
+        for string in strings {
+            bytes.extend((string.len() as u64).to_ne_bytes());
+            bytes.extend(*string);
+        }
+        self.limit = Deadline::after(self.deadline.remaining()).extended(GRACE);
+        (self.stream.set_write_timeout(Some(self.limit.socket_timeout())))
+            .and_then(|()| self.stream.write_all(&bytes))
+            .and_then(|()| reply(self))
+            .map_err(|cause| {
+                // A late reply would be taken for the next one's. Later requests now fail at once.
+                let _ = self.stream.shutdown(Shutdown::Both);
+                failure(&self.address, self.deadline, &cause)
+            })
+    }
+
+    fn contains(&mut self, key: &str) -> Result<bool> {
+        let head = [&[CHECK][..], &1_u64.to_ne_bytes()].concat();
+        self.request(&head, &[key.as_bytes()], |store| match store.receive()? {
+            [0] => Ok(true),
+            [1] => Ok(false),
+            _ => Err(io::Error::new(io::ErrorKind::InvalidData, "the reply is not a store's")),
+        })
+    }
+
+    /// The value, which is empty if there is none.
+    fn get(&mut self, key: &str, most: usize) -> Result<Vec<u8>> {
+        // Some versions of the store hang up when asked for a missing key.
+        if !self.contains(key)? {
+            return Ok(Vec::new());
+        }
+        self.request(&[GET], &[key.as_bytes()], |store| {
+            let length = u64::from_ne_bytes(store.receive()?);
+            if length > most as u64 {
+                let problem = format!("a value has {length} bytes, and the limit is {most}");
+                return Err(io::Error::new(io::ErrorKind::InvalidData, problem));
+            }
+            let mut value = vec![0; length as usize];
+            store.read_exact(&mut value).map(|()| value)
+        })
+    }
+
+    fn put(&mut self, operation: u8, key: &str, value: &[u8]) -> Result<()> {
+        self.request(&[operation], &[key.as_bytes(), value], |_| Ok(()))?;
+        // Writes have no reply. This one shows that the store has done it before we go on, or exit.
+        self.contains(key).map(drop)
+    }
+
+    fn receive<const N: usize>(&mut self) -> io::Result<[u8; N]> {
+        let mut bytes = [0; N];
+        self.read_exact(&mut bytes).map(|()| bytes)
+    }
+}
+
+/// Reads within the current request's limit, however slowly the bytes come.
+impl Read for Store {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.limit.has_passed() {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+        self.stream.set_read_timeout(Some(self.limit.socket_timeout()))?;
+        self.stream.read(buffer)
+    }
+}
+
+fn failure(address: &Address, deadline: Deadline, cause: &io::Error) -> Error {
+    let store = format!("torchrun's store on {address}");
+    match cause.kind() {
+        io::ErrorKind::TimedOut | io::ErrorKind::WouldBlock if deadline.has_passed() => {
+            Error::timeout(format!("a request to {store}"), deadline.timeout)
+        }
+        _ => address.origin.io_error(format_args!("cannot use {store}"), cause),
+    }
+    .with_note(
+        "TORCHELASTIC_USE_AGENT_STORE says that torchrun listens there; with a torchrun older than \
+         2.2, set HIP_RS_RENDEZVOUS_FILE",
+    )
+}
+
+impl Board for Store {
+    fn read(&mut self, slot: Slot) -> Result<Option<Vec<u8>>> {
+        Ok(Some(self.get(&self.key(slot), MAX_MESSAGE)?).filter(|value| !value.is_empty()))
+    }
+
+    fn write(&mut self, slot: Slot, message: &Message) -> Result<()> {
+        self.put(SET, &self.key(slot), &message.encode())
+    }
+
+    fn erase(&mut self, slot: Slot) {
+        let _ = self.put(SET, &self.key(slot), &[]);
+    }
+
+    fn check_in(&mut self, meeting: Token, guest: Arrival) -> Result<()> {
+        self.put(APPEND, &self.log_key(meeting), &Message::Arrive(guest).encode())
+    }
+
+    fn check_out(&mut self, meeting: Token, guest: Token) {
+        let _ = self.put(APPEND, &self.log_key(meeting), &Message::Leave(guest).encode());
+    }
+
+    fn checked_in(&mut self, meeting: Token) -> Result<Vec<Arrival>> {
+        let mut guests = BTreeMap::new();
+        for line in self.get(&self.log_key(meeting), MAX_LOG)?.split_inclusive(|&b| b == b'\n') {
+            match Message::decode(line) {
+                Ok(Message::Arrive(guest)) => guests.insert(guest.token, guest),
+                Ok(Message::Leave(guest)) => guests.remove(&guest),
+                _ => None,
+            };
+        }
+        Ok(guests.into_values().collect())
+    }
+}
