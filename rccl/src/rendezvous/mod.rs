@@ -17,6 +17,8 @@ mod roll;
 mod slurm;
 mod store;
 mod tcp;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::time::Duration;

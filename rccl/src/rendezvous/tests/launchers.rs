@@ -1,0 +1,143 @@
+//! Reading each launcher's variables. Nothing here opens a connection.
+
+use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
+
+use super::*;
+use crate::Launcher::{self, Manual, Mpich, OpenMpi, Slurm, Torchrun};
+use crate::rendezvous::place::Place;
+
+pub(super) const MANUAL: &str = "RANK=1;WORLD_SIZE=8;LOCAL_RANK=1;MASTER_ADDR=head;MASTER_PORT=5";
+pub(super) const TORCHRUN: &str = "TORCHELASTIC_RUN_ID=none;TORCHELASTIC_USE_AGENT_STORE=True";
+pub(super) const OPEN_MPI: &str = "OMPI_COMM_WORLD_RANK=2;OMPI_COMM_WORLD_SIZE=3;\
+    OMPI_COMM_WORLD_LOCAL_RANK=2;OMPI_COMM_WORLD_LOCAL_SIZE=3;PMIX_NAMESPACE=77";
+pub(super) const MPICH: &str = "PMI_RANK=4;PMI_SIZE=6;MPI_LOCALRANKID=0;MPI_LOCALNRANKS=2";
+pub(super) const SRUN: &str = "SLURM_JOB_ID=9;SLURM_STEP_ID=0;SLURM_PROCID=3;SLURM_NTASKS=16;\
+    SLURM_STEP_NUM_TASKS=4;SLURM_LOCALID=1;SLURM_STEP_NUM_NODES=2;SLURM_STEP_NODELIST=gpu[07-08]";
+const BATCH: &str = "SLURM_JOB_ID=9;SLURM_PROCID=0;SLURM_NTASKS=16;SLURM_LOCALID=0";
+const MASTER: &str = "MASTER_ADDR=head:5";
+
+fn job(parts: &[&str]) -> Result<Job> {
+    job_from(&parts.join(";"))
+}
+
+fn who(parts: &[&str]) -> (Launcher, usize, usize, Option<usize>) {
+    let job = job(parts).unwrap();
+    (job.launcher(), job.rank(), job.size(), job.local_rank())
+}
+
+fn place(parts: &[&str]) -> Place {
+    job(parts).unwrap().place.unwrap()
+}
+
+#[test]
+fn each_launcher_is_recognised() {
+    assert_eq!(who(&[MANUAL]), (Manual, 1, 8, Some(1)));
+    assert_eq!(who(&[MANUAL, "RANK= '2' ;LOCAL_RANK="]), (Manual, 2, 8, None));
+    assert_eq!(who(&[MANUAL, TORCHRUN]), (Torchrun, 1, 8, Some(1)));
+    assert_eq!(who(&[OPEN_MPI]), (OpenMpi, 2, 3, Some(2)));
+    assert_eq!(who(&[MPICH, MASTER]), (Mpich, 4, 6, Some(0)));
+    assert_eq!(who(&[SRUN]), (Slurm, 3, 4, Some(1)));
+}
+
+#[test]
+fn the_innermost_launcher_counts() {
+    assert_eq!(who(&[SRUN, OPEN_MPI, MANUAL, TORCHRUN]), (Torchrun, 1, 8, Some(1)));
+    assert_eq!(who(&[SRUN, MANUAL]), (Manual, 1, 8, Some(1)));
+    assert_eq!(who(&[BATCH, OPEN_MPI]), (OpenMpi, 2, 3, Some(2)));
+    assert_eq!(who(&[SRUN, MPICH, MASTER]), (Mpich, 4, 6, Some(0)));
+    assert_eq!(who(&[SRUN, "PMI_RANK=3;PMI_SIZE=4"]), (Slurm, 3, 4, Some(1)));
+}
+
+#[test]
+fn a_wrapper_may_copy_its_launchers_numbers() {
+    assert_eq!(who(&[SRUN, "WORLD_SIZE=4"]), (Slurm, 3, 4, Some(1)));
+    assert_eq!(who(&[OPEN_MPI, "RANK=2;WORLD_SIZE=3;LOCAL_RANK=0"]), (OpenMpi, 2, 3, Some(0)));
+}
+
+#[test]
+fn without_a_launcher_there_is_no_job() {
+    let shell = format!("{BATCH};SLURM_STEP_ID=4294967290");
+    for variables in ["", "RANK=;WORLD_SIZE= ", MASTER, BATCH, &shell] {
+        assert!(with_variables(variables, environment::detect).unwrap().is_none(), "{variables}");
+        assert_fails(job_from(variables), "mpirun -n 2");
+    }
+    assert_fails(job_from(BATCH), "put `srun` in front");
+}
+
+#[test]
+fn bad_settings_name_the_variable() {
+    for (parts, culprit) in [
+        ([MANUAL, "RANK="], "RANK"),
+        ([MANUAL, "RANK=-1"], "RANK"),
+        ([MANUAL, "RANK=8"], "RANK"),
+        ([MANUAL, "RANK=;WORLD_SIZE="], "RANK"),
+        ([MANUAL, "WORLD_SIZE="], "WORLD_SIZE"),
+        ([MANUAL, "WORLD_SIZE=0"], "WORLD_SIZE"),
+        ([MANUAL, "WORLD_SIZE=4294967298"], "WORLD_SIZE"),
+        ([MANUAL, "LOCAL_RANK=8"], "LOCAL_RANK"),
+        ([MANUAL, "MASTER_ADDR="], "MASTER_ADDR"),
+        ([MANUAL, "MASTER_PORT="], "MASTER_PORT"),
+        ([MANUAL, "MASTER_PORT=65536"], "MASTER_PORT"),
+        ([MANUAL, "MASTER_ADDR=head:6"], "MASTER_PORT"),
+        ([MANUAL, "HIP_RS_RENDEZVOUS_FILE=~/job"], "HIP_RS_RENDEZVOUS_FILE"),
+        ([MANUAL, "TORCHELASTIC_USE_AGENT_STORE=maybe"], "TORCHELASTIC_USE_AGENT_STORE"),
+        ([OPEN_MPI, "OMPI_COMM_WORLD_LOCAL_SIZE=1"], "MASTER_ADDR"),
+        ([OPEN_MPI, MPICH], "OMPI_COMM_WORLD_RANK"),
+        ([MPICH, ""], "MASTER_ADDR"),
+        ([MPICH, "MPI_LOCALNRANKS=6;PMI_FD=-1"], "MASTER_ADDR"),
+        ([SRUN, "WORLD_SIZE=16"], "WORLD_SIZE"),
+        ([SRUN, "SLURM_PROCID=4"], "SLURM_PROCID"),
+        ([SRUN, "SLURM_STEP_NODELIST=gpu[07"], "SLURM_STEP_NODELIST"),
+    ] {
+        match assert_fails(job(&parts), culprit) {
+            ErrorKind::InvalidSetting { variable, .. } => {
+                assert_eq!(variable, culprit, "{parts:?}")
+            }
+            other => panic!("{parts:?}: {other}"),
+        }
+    }
+}
+
+#[test]
+fn the_meeting_place_follows_the_settings() {
+    assert!(matches!(place(&[MANUAL, TORCHRUN]), Place::Store(_)));
+    assert!(matches!(
+        place(&[MANUAL, TORCHRUN, "TORCHELASTIC_USE_AGENT_STORE=False"]),
+        Place::Tcp(_)
+    ));
+    assert!(matches!(place(&[MANUAL, TORCHRUN, "HIP_RS_RENDEZVOUS_FILE=job"]), Place::Files(..)));
+    assert_eq!(place(&[OPEN_MPI, MASTER]).to_string(), "head:5");
+    assert_ne!(place(&[OPEN_MPI]), place(&[OPEN_MPI, "PMIX_NAMESPACE=78"]));
+
+    let (socket, _launcher) = UnixStream::pair().unwrap();
+    let one_node = format!("MPI_LOCALNRANKS=6;PMI_FD={}", socket.as_raw_fd());
+    let job = Token::of(&format!("mpich {}", std::process::id()));
+    assert_eq!(place(&[MPICH, &one_node]), Place::Node { temp: "/tmp".into(), job });
+}
+
+#[test]
+fn slurm_meets_on_its_first_node() {
+    for (list, first) in [
+        ("gpu[07-08]", "gpu07"),
+        ("a,b[1-2]", "a"),
+        ("rack[1-2]-gpu[007,9-12]-ib,login", "rack1-gpu007-ib"),
+    ] {
+        let found = place(&[SRUN, "MASTER_PORT=5", &format!("SLURM_STEP_NODELIST={list}")]);
+        assert_eq!(found.to_string(), format!("{first}:5"));
+    }
+    assert_ne!(place(&[SRUN]), place(&[SRUN, "SLURM_STEP_ID=1"]));
+    assert_eq!(place(&[SRUN]), place(&[SRUN, "SLURM_PROCID=0"]));
+    // Ranks of different builds must derive the same port, so the hash is FNV-1a for good.
+    assert_eq!(Token::of("a"), Token(0xaf63_dc4c_8601_ec8c));
+}
+
+#[test]
+fn the_device_is_the_local_rank_or_the_only_one() {
+    let ordinal = |parts: &[&str], count| job(parts).unwrap().device_ordinal(count);
+    assert_eq!(ordinal(&[OPEN_MPI], 8).unwrap(), 2);
+    assert_eq!(ordinal(&[OPEN_MPI], 1).unwrap(), 0);
+    assert_eq!(ordinal(&["RANK=0;WORLD_SIZE=1"], 8).unwrap(), 0);
+    assert_fails(ordinal(&[OPEN_MPI], 2), "OMPI_COMM_WORLD_LOCAL_RANK: local rank 2 has no GPU");
+    assert_fails(ordinal(&[MANUAL, "LOCAL_RANK="], 2), "LOCAL_RANK: is not set");
+}
