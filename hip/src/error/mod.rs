@@ -147,6 +147,11 @@ impl Error {
         Self::new(ErrorKind::Io { kind: cause.kind(), message: format!("{attempt}: {cause}") })
     }
 
+    /// Whether a HIP function returned this status.
+    pub(crate) fn has_code(&self, status: hip_sys::hipError_t) -> bool {
+        matches!(self.kind(), ErrorKind::Library { function, code, .. } if function.starts_with("hip") && code.cast_unsigned() == status.0)
+    }
+
     pub(crate) fn invalid_code(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidCode { message: message.into() })
     }
@@ -172,3 +177,9 @@ impl fmt::Debug for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<hip_sys::LoadError> for Error {
+    fn from(error: hip_sys::LoadError) -> Self {
+        Self::load(error.to_string())
+    }
+}

@@ -1,0 +1,132 @@
+//! One device as the driver sees it, and making it current.
+
+use std::ffi::c_int;
+use std::marker::PhantomData;
+use std::sync::Mutex;
+
+use hip_sys::{Functions, hipError_t, hipEvent_t, hipStreamCaptureMode};
+use once_cell::sync::OnceCell;
+
+use super::{Driver, Handle, Properties, ffi};
+use crate::error::{Error, Result};
+
+pub(crate) struct Context {
+    pub(crate) driver: &'static Driver,
+    pub(crate) ordinal: usize,
+    /// The only device of a driver that needs no binding is current on every thread.
+    is_always_current: bool,
+    pub(super) properties: OnceCell<Properties>,
+    /// Events to record again, with their flags.
+    pub(super) spare_events: Mutex<Vec<(u32, Handle<hipEvent_t>)>>,
+}
+
+impl Context {
+    pub(crate) fn new(driver: &'static Driver, ordinal: usize) -> Self {
+        Self {
+            driver,
+            ordinal,
+            is_always_current: driver.device_count == 1 && !driver.capabilities.binds_threads,
+            properties: OnceCell::new(),
+            spare_events: Mutex::default(),
+        }
+    }
+
+    /// The driver counted the devices in a `c_int`, so this is exact.
+    #[inline]
+    pub(crate) fn raw(&self) -> c_int {
+        self.ordinal as c_int
+    }
+
+    #[inline]
+    pub(crate) fn functions(&self) -> &'static Functions {
+        self.driver.functions()
+    }
+
+    #[inline]
+    pub(crate) fn check(&self, function: &'static str, status: hipError_t) -> Result<()> {
+        if status == hipError_t::hipSuccess {
+            Ok(())
+        } else {
+            Err(self.driver.error(function, status, Some(self.ordinal)))
+        }
+    }
+
+    /// The outcome of a query, where "not ready" is no error.
+    pub(crate) fn check_ready(&self, function: &'static str, status: hipError_t) -> Result<bool> {
+        if status == hipError_t::hipErrorNotReady {
+            Ok(false)
+        } else {
+            self.check(function, status).map(|()| true)
+        }
+    }
+
+    pub(crate) fn missing(&self, symbol: &'static str) -> Error {
+        self.driver.missing(symbol)
+    }
+
+    /// Makes this device current until the guard is dropped. Enough for enqueuing.
+    #[inline]
+    pub(crate) fn make_current(&self) -> Result<Current> {
+        let mut current =
+            Current { driver: self.driver, device: None, mode: None, thread: PhantomData };
+        if self.is_always_current {
+            return Ok(current);
+        }
+        let mut previous: c_int = 0;
+        // SAFETY: the output is a live local.
+        unsafe { ffi!(self, hipGetDevice(&raw mut previous)) }?;
+        if previous != self.raw() {
+            // SAFETY: it takes any ordinal.
+            unsafe { ffi!(self, hipSetDevice(self.raw())) }?;
+            current.device = Some(previous);
+        }
+        Ok(current)
+    }
+
+    /// Also relaxes the thread's capture mode, without which a query, an allocation or a free
+    /// would invalidate a capture that foreign code began in global mode.
+    pub(crate) fn enter(&self) -> Result<Current> {
+        let mut current = self.make_current()?;
+        if self.functions().hipThreadExchangeStreamCaptureMode.is_some() {
+            let mut mode = hipStreamCaptureMode::hipStreamCaptureModeRelaxed;
+            // SAFETY: the argument is a live local that holds a valid mode.
+            unsafe { ffi!(self, hipThreadExchangeStreamCaptureMode(&raw mut mode)) }?;
+            current.mode = Some(mode);
+        }
+        Ok(current)
+    }
+}
+
+/// Restores the thread's device and capture mode.
+#[must_use]
+pub(crate) struct Current {
+    driver: &'static Driver,
+    device: Option<c_int>,
+    mode: Option<hipStreamCaptureMode>,
+    thread: PhantomData<*const ()>,
+}
+
+impl Current {
+    #[inline(never)]
+    fn restore(&mut self) {
+        let driver = self.driver;
+        // SAFETY: the argument is a live local that holds the mode which the driver gave us.
+        let mode = self.mode.map(|mut mode| unsafe {
+            ffi!(driver, hipThreadExchangeStreamCaptureMode(&raw mut mode))
+        });
+        // SAFETY: the driver gave us this ordinal.
+        let device = self.device.map(|device| unsafe { ffi!(driver, hipSetDevice(device)) });
+        for error in [mode, device].into_iter().flatten().filter_map(Result::err) {
+            log::warn!("cannot restore the thread's GPU settings: {error}");
+        }
+    }
+}
+
+impl Drop for Current {
+    #[inline]
+    fn drop(&mut self) {
+        if self.device.is_some() || self.mode.is_some() {
+            self.restore();
+        }
+    }
+}

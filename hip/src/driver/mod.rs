@@ -1,0 +1,221 @@
+//! The function table, and C calls with checked results.
+
+mod context;
+mod event;
+mod properties;
+
+use std::ffi::{CStr, c_char, c_int};
+use std::ptr::NonNull;
+
+pub(crate) use context::{Context, Current};
+pub(crate) use event::RawEvent;
+use hip_sys::{Functions, Library, compat, hipError_t};
+pub use properties::{Attribute, Properties};
+
+use crate::backend::{Backend, Capabilities};
+use crate::error::{Error, Result};
+use crate::version::Version;
+
+const OLDEST: Version = Version::new(5, 7, 0);
+
+/// Calls a C function through a `Driver` or a `Context`. The caller supplies the `unsafe`.
+macro_rules! ffi {
+    ($on:expr, $name:ident($($argument:expr),* $(,)?)) => {
+        match $on.functions().$name {
+            Some(function) => $on.check(stringify!($name), function($($argument),*)),
+            None => Err($on.missing(stringify!($name))),
+        }
+    };
+}
+pub(crate) use ffi;
+
+/// A driver handle or device address. The driver lets any thread use these.
+#[derive(Debug)]
+#[repr(transparent)]
+pub(crate) struct Handle<P>(pub(crate) P);
+
+// SAFETY: Rust never dereferences a handle, and HIP's objects are not tied to a thread.
+unsafe impl<T> Send for Handle<*mut T> {}
+// SAFETY: as above; sharing only lets the value be copied.
+unsafe impl<T> Sync for Handle<*mut T> {}
+
+impl<P: Copy> Handle<P> {
+    /// Unlike `.0`, makes a closure capture the whole handle.
+    #[inline]
+    pub(crate) fn get(&self) -> P {
+        self.0
+    }
+}
+
+pub(crate) struct Driver {
+    pub(crate) backend: Backend,
+    pub(crate) capabilities: Capabilities,
+    pub(crate) library: Library,
+    pub(crate) compat: compat::Functions,
+    pub(crate) version: Version,
+    pub(crate) device_count: usize,
+    /// Why there are no devices, in the driver's words.
+    pub(crate) start_error: Option<Error>,
+    functions: Box<Functions>,
+}
+
+impl Driver {
+    /// # Safety
+    /// Each symbol of `library` must behave as the HIP function of that name.
+    pub(crate) unsafe fn start(backend: Backend, library: Library) -> Result<Self> {
+        let lookup = |name: &CStr| library.symbol(name);
+        // SAFETY: the caller vouches for the symbols.
+        let (functions, compat) =
+            unsafe { (Box::new(Functions::load(lookup)), compat::Functions::load(lookup)) };
+        let mut driver = Self {
+            backend,
+            capabilities: backend.capabilities(),
+            library,
+            compat,
+            version: Version::new(0, 0, 0),
+            device_count: 0,
+            start_error: None,
+            functions,
+        };
+        driver.require_core_symbols()?;
+        driver.version = driver.read_version()?;
+        match driver.count_devices() {
+            Ok(count) => driver.device_count = count,
+            Err(error) => driver.start_error = Some(error),
+        }
+        Ok(driver)
+    }
+
+    /// Without these no stream can be run or torn down. Any other symbol costs only its feature.
+    fn require_core_symbols(&self) -> Result<()> {
+        let required = [
+            c"hipRuntimeGetVersion",
+            c"hipGetDeviceCount",
+            c"hipGetDevice",
+            c"hipSetDevice",
+            c"hipMalloc",
+            c"hipFree",
+            c"hipMemcpyAsync",
+            c"hipStreamCreateWithPriority",
+            c"hipStreamDestroy",
+            c"hipStreamQuery",
+            c"hipEventCreateWithFlags",
+            c"hipEventRecord",
+            c"hipEventQuery",
+        ];
+        let absent: Vec<_> = required
+            .into_iter()
+            .filter(|name| self.library.symbol(name).is_null())
+            .map(CStr::to_string_lossy)
+            .collect();
+        if absent.is_empty() {
+            return Ok(());
+        }
+        Err(Error::load(format!(
+            "{} lacks the required symbols {}",
+            self.origin(),
+            absent.join(", ")
+        )))
+    }
+
+    fn read_version(&self) -> Result<Version> {
+        let mut code: c_int = 0;
+        // SAFETY: the output is a live local.
+        unsafe { ffi!(self, hipRuntimeGetVersion(&raw mut code)) }?;
+        let code = code.max(0).cast_unsigned();
+        let version = Version::new(code / 10_000_000, code / 100_000 % 100, code % 100_000);
+        if version < OLDEST {
+            let found = format!("{version} in {}", self.origin());
+            return Err(Error::unsupported("this HIP runtime", "HIP 5.7 or later", found));
+        }
+        Ok(version)
+    }
+
+    fn count_devices(&self) -> Result<usize> {
+        // SAFETY: the flags must be zero.
+        let started = unsafe { ffi!(self, hipInit(0)) };
+        let mut count: c_int = 0;
+        // SAFETY: the output is a live local.
+        let counted = unsafe { ffi!(self, hipGetDeviceCount(&raw mut count)) };
+        // HIP explains a failure better when counting, CUDA when starting.
+        counted.map_err(|error| match started {
+            Err(cause) => error.with_note(cause.to_string()),
+            Ok(()) => error,
+        })?;
+        Ok(usize::try_from(count).unwrap_or(0))
+    }
+
+    fn origin(&self) -> String {
+        self.library.path().map_or_else(
+            || format!("the {} back end", self.backend),
+            |path| path.display().to_string(),
+        )
+    }
+
+    /// For example "HIP 6.3.42134 (/opt/rocm/lib/libamdhip64.so.6)".
+    pub(crate) fn describe(&self) -> String {
+        let name = format!("{} {}", self.capabilities.runtime_name, self.version);
+        match self.library.path() {
+            Some(path) => format!("{name} ({})", path.display()),
+            None => name,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn functions(&self) -> &Functions {
+        &self.functions
+    }
+
+    pub(crate) fn check(&self, function: &'static str, status: hipError_t) -> Result<()> {
+        if status == hipError_t::hipSuccess {
+            Ok(())
+        } else {
+            Err(self.error(function, status, None))
+        }
+    }
+
+    #[cold]
+    pub(crate) fn error(
+        &self,
+        function: &'static str,
+        status: hipError_t,
+        device: Option<usize>,
+    ) -> Error {
+        let table = self.functions();
+        // SAFETY: both accept any code, and return a static C string or null.
+        let [name, text] = [table.hipGetErrorName, table.hipGetErrorString]
+            .map(|f| f.and_then(|f| unsafe { c_text(f(status)) }));
+        if let Some(take_last_error) = table.hipGetLastError {
+            // From HIP 7 an unread error stays, and the next library to look would take it for its own.
+            // SAFETY: it has no preconditions.
+            let _ = unsafe { take_last_error() };
+        }
+        let message = match (name, text) {
+            (Some(name), Some(text)) if name != text => format!("{name}: {text}"),
+            (name, text) => name.or(text).unwrap_or_else(|| "no description".to_owned()),
+        };
+        Error::library(function, status.0.cast_signed(), message, device)
+    }
+
+    #[cold]
+    pub(crate) fn missing(&self, symbol: &'static str) -> Error {
+        Error::unsupported(
+            symbol,
+            "a runtime that exports it, as HIP 5.7 and later do",
+            self.describe(),
+        )
+    }
+}
+
+/// # Safety
+/// `text` is null or a C string.
+pub(crate) unsafe fn c_text(text: *const c_char) -> Option<String> {
+    // SAFETY: not null, so a C string by the caller's word.
+    NonNull::new(text.cast_mut())
+        .map(|text| unsafe { CStr::from_ptr(text.as_ptr()) }.to_string_lossy().into_owned())
+}
+
+/// The text in a fixed-size C array, up to its NUL or its end.
+pub(crate) fn padded_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}

@@ -1,0 +1,83 @@
+//! Lending a buffer's address to foreign code that enqueues work by itself.
+
+use std::fmt;
+use std::sync::Arc;
+use std::task::Poll;
+
+use crate::buffer::Buffer;
+use crate::call::Call;
+use crate::dtype::Element;
+use crate::error::Result;
+use crate::memory::Allocation;
+use crate::queue::Queue;
+use crate::state::State;
+use crate::stream::Stream;
+use crate::track::Access;
+use crate::worker::poller;
+use crate::{process, recording};
+
+/// A buffer's address, for foreign work on one stream. From [`Buffer::device_ptr`].
+///
+/// Keep it until that work is enqueued. Dropping it returns at once and counts the work as a use, so
+/// that the memory is not reused before the work is done.
+#[must_use = "keep it until the foreign work is enqueued"]
+#[doc(alias("SyncOnDrop", "DevicePtrMut"))]
+pub struct DevicePtr<T: Element> {
+    buffer: Buffer<T>,
+    /// `None` in a capture, whose graph has taken the buffer already.
+    queue: Option<Arc<Queue>>,
+}
+
+impl<T: Element> Buffer<T> {
+    /// Lends its address for work that foreign code, such as BLAS, enqueues on `stream`.
+    ///
+    /// Does not block. In a capture the graph keeps the buffer, so take the address inside the closure.
+    #[track_caller]
+    pub fn device_ptr<S: State>(&self, stream: &Stream<S>) -> Result<DevicePtr<T>> {
+        stream.submit(Call::here("Buffer::device_ptr"), |work| {
+            work.write(self)?;
+            Ok(DevicePtr {
+                buffer: self.clone(),
+                queue: (!work.is_capturing()).then(|| Arc::clone(&stream.queue)),
+            })
+        })
+    }
+}
+
+impl<T: Element> DevicePtr<T> {
+    /// The device address. The host must not dereference it.
+    pub fn as_ptr(&self) -> *mut T::Host {
+        self.buffer.pointer().cast()
+    }
+}
+
+impl<T: Element> Drop for DevicePtr<T> {
+    fn drop(&mut self) {
+        let Some(queue) = self.queue.take() else { return };
+        let allocation = Arc::clone(&self.buffer.allocation);
+        // Ending a turn can record a fence, which a host closure must not do.
+        if process::ensure_usable().is_err() || count_use(&queue, &allocation).is_pending() {
+            poller::add(move || count_use(&queue, &allocation));
+        }
+    }
+}
+
+fn count_use(queue: &Queue, allocation: &Arc<Allocation>) -> Poll<()> {
+    let timeline = &queue.timeline;
+    let Some(mut turn) = timeline.try_turn() else { return Poll::Pending };
+    if timeline.is_capturing() {
+        // The capture began while the address was on loan, and may have recorded work that uses it.
+        let keep = |session: Arc<recording::Session>| session.keep(Arc::clone(allocation) as _);
+        recording::session_of(timeline).into_iter().for_each(keep);
+    } else {
+        let ticket = if timeline.is_closed() { timeline.submitted() } else { turn.next_ticket() };
+        allocation.note_use(timeline, ticket, Access::Write);
+    }
+    Poll::Ready(())
+}
+
+impl<T: Element> fmt::Debug for DevicePtr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DevicePtr").field(&self.buffer).finish()
+    }
+}

@@ -1,0 +1,68 @@
+//! Calls that may hang.
+
+use std::fmt;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::process;
+use crate::sync::lock;
+use crate::worker::helper;
+
+/// A job on a helper thread, from [`spawn`]. Dropping it abandons the job, which goes on by itself;
+/// its result is then dropped.
+#[must_use = "dropping a task abandons it"]
+pub struct Task<T>(Arc<Outcome<T>>);
+
+struct Outcome<T> {
+    result: Mutex<Option<Result<T>>>,
+    is_set: Condvar,
+}
+
+/// Starts `job` on a helper thread, with `device` current as by [`make_current`](super::make_current).
+///
+/// The job must own all that it uses. Exit waits a second for it, and no longer.
+pub fn spawn<T: Send + 'static>(
+    device: &Device,
+    job: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<Task<T>> {
+    if !process::is_running() {
+        process::ensure_usable()?;
+    }
+    let outcome = Arc::new(Outcome { result: Mutex::new(None), is_set: Condvar::new() });
+    let (context, shared) = (device.core.context, Arc::clone(&outcome));
+    helper::start(move || {
+        let result =
+            panic::catch_unwind(AssertUnwindSafe(|| context.enter().and_then(|_current| job())));
+        *lock(&shared.result) = Some(
+            result.unwrap_or_else(|_| Err(Error::aborted("a job on a helper thread panicked"))),
+        );
+        shared.is_set.notify_all();
+    })?;
+    Ok(Task(outcome))
+}
+
+/// Runs `release` on a helper thread, for a destructor that must not block. It may queue behind
+/// other releases. After `fork` or during exit it is leaked instead.
+pub fn clean_up(release: impl FnOnce() + Send + 'static) {
+    helper::clean_up(release);
+}
+
+impl<T> Task<T> {
+    /// Blocks for up to `timeout`, and takes the job's result if it is there.
+    pub fn wait(&mut self, timeout: Duration) -> Option<Result<T>> {
+        let waited = self
+            .0
+            .is_set
+            .wait_timeout_while(lock(&self.0.result), timeout, |result| result.is_none());
+        waited.unwrap_or_else(PoisonError::into_inner).0.take()
+    }
+}
+
+impl<T> fmt::Debug for Task<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Task").finish_non_exhaustive()
+    }
+}

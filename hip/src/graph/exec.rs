@@ -1,0 +1,216 @@
+//! Instantiated graphs, and launching them.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{fmt, ptr};
+
+use hip_sys::hipGraphExecUpdateResult;
+
+use super::Graph;
+use super::owned::{Owned, Slot};
+use crate::call::Call;
+use crate::device::Device;
+use crate::driver::ffi;
+use crate::error::{CaptureRule, Error, Result};
+use crate::recording::{self, Contents};
+use crate::state::{CanLaunchGraph, State};
+use crate::stream::Stream;
+use crate::submission::{ReplayHook, Submission};
+use crate::sync::lock;
+use crate::track::{Access, Wait, failure_count};
+
+/// A [`Graph`] that is ready for [`Stream::launch_graph`].
+///
+/// It keeps alive all that the graph touches. Dropping it returns at once, even during a capture;
+/// running launches finish first.
+#[doc(alias("hipGraphExec_t", "cudaGraphExec_t", "CUgraphExec", "hipGraphExecDestroy"))]
+#[must_use = "an executable runs only when it is launched"]
+pub struct GraphExec {
+    device: Device,
+    slot: Arc<Slot>,
+    /// The failure count when its buffers were last found free of garbage.
+    checked_failures: AtomicU64,
+}
+
+/// How [`GraphExec::update`] took on the new work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum GraphUpdate {
+    /// The driver changed the parameters of the existing nodes, which is fast.
+    InPlace,
+    /// The driver would not, usually because the shape differs, so the graph was instantiated anew.
+    Rebuilt,
+}
+
+impl GraphExec {
+    pub(super) fn new(device: &Device, exec: Owned) -> Self {
+        Self { device: device.clone(), slot: Slot::new(exec), checked_failures: AtomicU64::new(0) }
+    }
+
+    /// The device that it runs on.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Makes it do the work of `graph` from now on, and keep that graph's resources instead.
+    ///
+    /// Blocks until its running launches are done, and so cannot be captured.
+    #[track_caller]
+    #[doc(alias("hipGraphExecUpdate", "cudaGraphExecUpdate"))]
+    pub fn update(&mut self, graph: &Graph) -> Result<GraphUpdate> {
+        let call = Call::here("GraphExec::update");
+        let context = self.device.context()?;
+        if graph.device != self.device {
+            return Err(call.bad_argument(format!(
+                "the graph is of device {}, and the executable of device {}",
+                graph.device.ordinal(),
+                context.ordinal
+            )));
+        }
+        let launches =
+            self.slot.with(|exec| Ok(lock(&exec.contents().launches).clone())).unwrap_or_default();
+        for (timeline, ticket) in launches.unfinished() {
+            recording::allow_host_wait(call)?;
+            timeline.wait_until_done(ticket, Wait::forever(call), None)?;
+        }
+        let _current = context.enter()?;
+        *self.checked_failures.get_mut() = 0;
+        graph.slot.with(|graph| {
+            let mut slot = lock(&self.slot.0);
+            let (mut node, mut reason) =
+                (ptr::null_mut(), hipGraphExecUpdateResult::hipGraphExecUpdateSuccess);
+            // SAFETY: both are live, no launch is running, and the outputs are live locals.
+            let update = |exec: &Owned| unsafe {
+                ffi!(
+                    context,
+                    hipGraphExecUpdate(
+                        exec.raw().cast(),
+                        graph.raw().cast(),
+                        &raw mut node,
+                        &raw mut reason
+                    )
+                )
+            };
+            let outcome = match slot.as_mut() {
+                Ok(exec) if exec.contents().check().is_ok() && { update }(exec).is_ok() => {
+                    exec.adopt_contents_of(graph);
+                    Ok(GraphUpdate::InPlace)
+                }
+                // HIP stops at the first node that differs, so the old one is now half of each.
+                _ => {
+                    *slot = graph.instantiate();
+                    slot.as_ref().map(|_| GraphUpdate::Rebuilt).map_err(Error::clone)
+                }
+            };
+            drop(slot);
+            self.slot.revoke_when_failed(graph.contents());
+            outcome
+        })
+    }
+
+    /// The `hipGraphExec_t` or `CUgraphExec`. It is valid until this is updated or dropped, or a
+    /// communicator that it uses fails. Launches made through it keep nothing alive.
+    pub fn as_raw(&self) -> Result<*mut c_void> {
+        self.slot.with(|exec| Ok(exec.raw()))
+    }
+
+    /// Fails if one of the buffers that the graph uses holds garbage.
+    #[inline]
+    fn check_buffers(&self, call: Call, contents: &Contents) -> Result<()> {
+        let failures = failure_count();
+        if failures != self.checked_failures.load(Ordering::Relaxed) {
+            contents.allocations.values().try_for_each(|allocation| allocation.check_writes())?;
+            self.checked_failures.store(failures, Ordering::Relaxed);
+        }
+        let are_valid = contents
+            .borrowed
+            .iter()
+            .filter_map(|allocation| allocation.birth())
+            .all(|birth| birth.is_valid());
+        if are_valid { Ok(()) } else { Err(call.violates(CaptureRule::GraphBufferNotValid, None)) }
+    }
+}
+
+impl<S: State> Stream<S> {
+    /// Enqueues all the work of a graph. Its cost does not depend on how many buffers the graph owns.
+    ///
+    /// Launches of graphs that share a pool run one after another, even on different streams. If the
+    /// graph holds collectives, every rank must launch it. It cannot be captured.
+    ///
+    /// # Errors
+    /// If a guard of one of its pinned buffers is open, or if one of its communicators has failed.
+    #[track_caller]
+    #[doc(alias("hipGraphLaunch", "cudaGraphLaunch", "cuGraphLaunch", "replay"))]
+    pub fn launch_graph(&self, exec: &GraphExec) -> Result<()>
+    where
+        S: CanLaunchGraph,
+    {
+        let call = Call::here("Stream::launch_graph");
+        self.with_exec(call, exec, |work, owned| {
+            let contents = &**owned.contents();
+            contents
+                .pinned
+                .iter()
+                .try_for_each(|(pinned, access)| work.use_pinned(pinned, *access))?;
+            work.append_to(contents.pool.order(), || contents.check())?;
+            exec.check_buffers(call, contents)?;
+            contents.sequences.iter().try_for_each(|sequence| work.follow(sequence))?;
+            lock(&contents.launches).note(work.timeline(), work.ticket, Access::Write);
+            // SAFETY: the executable is live, and it and all that it touches now outlive this launch.
+            unsafe { ffi!(work.context(), hipGraphLaunch(owned.raw().cast(), work.raw())) }?;
+            contents.pool.note_launch(&contents.footprint);
+            let hooks =
+                contents.hooks.values().filter_map(|hook| hook.downcast_ref::<ReplayHook>());
+            hooks.for_each(|hook| {
+                crate::process::inside(crate::process::Callback::Submission, || hook.replayed(work))
+            });
+            Ok(())
+        })
+    }
+
+    /// Enqueues moving a graph to the device, so that its first launch is as fast as the rest. It
+    /// cannot be captured.
+    #[track_caller]
+    #[doc(alias("hipGraphUpload", "cudaGraphUpload", "cuGraphUpload"))]
+    pub fn upload_graph(&self, exec: &GraphExec) -> Result<()>
+    where
+        S: CanLaunchGraph,
+    {
+        self.with_exec(Call::here("Stream::upload_graph"), exec, |work, owned| {
+            let contents = owned.contents();
+            work.append_to(contents.pool.order(), || contents.check())?;
+            lock(&contents.launches).note(work.timeline(), work.ticket, Access::Read);
+            // SAFETY: the executable is live, and now outlives the upload.
+            unsafe { ffi!(work.context(), hipGraphUpload(owned.raw().cast(), work.raw())) }
+        })
+    }
+
+    #[inline]
+    fn with_exec(
+        &self,
+        call: Call,
+        exec: &GraphExec,
+        enqueue: impl FnOnce(&mut Submission<'_>, &Owned) -> Result<()>,
+    ) -> Result<()> {
+        if exec.device != *self.device() {
+            return Err(call.bad_argument(format!(
+                "the graph is of device {}, but the stream is of device {}",
+                exec.device.ordinal(),
+                self.device().ordinal()
+            )));
+        }
+        crate::process::ensure_usable()?;
+        recording::refuse_if_capturing(call, &self.queue.timeline)?;
+        self.submit(call, |work| {
+            recording::refuse_if_capturing(call, work.timeline())?;
+            exec.slot.with(|owned| enqueue(work, owned))
+        })
+    }
+}
+
+impl fmt::Debug for GraphExec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GraphExec").field("device", &self.device.ordinal()).finish_non_exhaustive()
+    }
+}

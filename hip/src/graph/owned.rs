@@ -1,0 +1,135 @@
+//! Ownership of the driver's graphs and executables.
+
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::ptr;
+use std::sync::{Arc, Mutex};
+use std::task::Poll;
+
+use crate::driver::{Handle, ffi};
+use crate::error::{Error, Result};
+use crate::process;
+use crate::recording::Contents;
+use crate::sequence::Revocable;
+use crate::sync::{lock, try_lock};
+use crate::worker::helper::OnDrop;
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Graph,
+    Exec,
+}
+
+/// A driver object, destroyed after its last launch and before what it touches.
+pub(super) struct Owned {
+    kind: Kind,
+    raw: Handle<*mut c_void>,
+    /// Moved out on drop, so that users' destructors run with the destroy, on a helper thread.
+    contents: ManuallyDrop<Arc<Contents>>,
+}
+
+impl Owned {
+    /// # Safety
+    /// `raw` is a live object of that kind that nothing else owns, and `contents` holds all that it touches.
+    pub(super) unsafe fn new(kind: Kind, raw: *mut c_void, contents: Arc<Contents>) -> Self {
+        Self { kind, raw: Handle(raw), contents: ManuallyDrop::new(contents) }
+    }
+
+    #[inline]
+    pub(super) fn raw(&self) -> *mut c_void {
+        self.raw.0
+    }
+
+    #[inline]
+    pub(super) fn contents(&self) -> &Arc<Contents> {
+        &self.contents
+    }
+
+    /// For a graph.
+    pub(super) fn instantiate(&self) -> Result<Self> {
+        let context = self.contents.device.core.context;
+        // With another device current, HIP 6 crashes here.
+        let _current = context.enter()?;
+        let mut exec = ptr::null_mut();
+        // SAFETY: the graph is live, and the output is a live local.
+        unsafe {
+            ffi!(context, hipGraphInstantiateWithFlags(&raw mut exec, self.raw().cast(), 0))
+        }?;
+        // SAFETY: the executable is new, and touches what its graph does.
+        Ok(unsafe { Self::new(Kind::Exec, exec.cast(), Arc::clone(&self.contents)) })
+    }
+
+    /// For an executable that now does the work of `graph`, and has no launch running.
+    pub(super) fn adopt_contents_of(&mut self, graph: &Self) {
+        drop(OnDrop::dropping(std::mem::replace(&mut *self.contents, Arc::clone(&graph.contents))));
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        if !process::is_running() {
+            return;
+        }
+        // SAFETY: the field is not used again.
+        let contents = unsafe { ManuallyDrop::take(&mut self.contents) };
+        let (kind, raw) = (self.kind, Handle(self.raw.0));
+        let launches = lock(&contents.launches).clone();
+        launches.keep(OnDrop::new(move || destroy(kind, &raw, contents)));
+    }
+}
+
+fn destroy(kind: Kind, raw: &Handle<*mut c_void>, contents: Arc<Contents>) {
+    let context = contents.device.core.context;
+    // SAFETY: the object's only owner is gone, and its launches are done.
+    let destroyed = context.enter().and_then(|_current| unsafe {
+        match kind {
+            Kind::Graph => ffi!(context, hipGraphDestroy(raw.0.cast())),
+            Kind::Exec => ffi!(context, hipGraphExecDestroy(raw.0.cast())),
+        }
+    });
+    if let Err(error) = destroyed {
+        log::warn!("leaking a graph: {error}");
+    }
+    drop(contents);
+}
+
+/// The object behind a user's handle, or why it is gone.
+///
+/// A failed communicator cannot be freed while a graph refers to it, so its graphs are taken away.
+pub(super) struct Slot(pub(super) Mutex<Result<Owned>>);
+
+impl Slot {
+    pub(super) fn new(owned: Owned) -> Arc<Self> {
+        let contents = Arc::clone(&owned.contents);
+        let slot = Arc::new(Self(Mutex::new(Ok(owned))));
+        slot.revoke_when_failed(&contents);
+        slot
+    }
+
+    pub(super) fn revoke_when_failed(self: &Arc<Self>, contents: &Contents) {
+        contents
+            .sequences
+            .iter()
+            .for_each(|sequence| sequence.revoke_on_failure(Arc::downgrade(self) as _));
+    }
+
+    #[inline]
+    pub(super) fn with<R>(&self, act: impl FnOnce(&Owned) -> Result<R>) -> Result<R> {
+        process::ensure_usable()?;
+        let slot = lock(&self.0);
+        let owned = slot.as_ref().map_err(Error::clone)?;
+        owned.contents.check()?;
+        act(owned)
+    }
+}
+
+impl Revocable for Slot {
+    fn revoke(&self) -> Poll<()> {
+        let Some(mut slot) = try_lock(&self.0) else { return Poll::Pending };
+        // An update may have moved an executable on to healthy work.
+        if let Some(error) = slot.as_ref().ok().and_then(|owned| owned.contents.check().err()) {
+            *slot = Err(error);
+        }
+        Poll::Ready(())
+    }
+}

@@ -1,0 +1,279 @@
+//! Building a kernel's arguments, and launching it.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::{fmt, ptr};
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+
+use super::{Function, LaunchConfig};
+use crate::buffer::Buffer;
+use crate::call::Call;
+use crate::device::Device;
+use crate::driver::ffi;
+use crate::dtype::Element;
+use crate::error::{Error, Result};
+use crate::memory::{Allocation, PinnedAllocation};
+use crate::pinned::PinnedBuffer;
+use crate::queue::Queue;
+use crate::state::State;
+use crate::stream::Stream;
+use crate::submission::{self, Reach};
+use crate::track::Access;
+
+/// Up to this many arguments, of up to twice as many words in all, need no heap.
+const INLINE_ARGUMENTS: usize = 16;
+
+mod sealed {
+    pub trait Sealed<'a> {
+        fn add_to(self, launch: &mut super::Launch<'a>);
+    }
+}
+
+/// What a kernel can take: any [`Pod`] by value, and a `&`[`Buffer`] or `&`[`PinnedBuffer`] as a pointer.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed to a kernel",
+    note = "pass a `Pod` by value, or a buffer by reference; a `bool` goes as `u8`, and null as `0_usize`"
+)]
+pub trait KernelArg<'a>: sealed::Sealed<'a> {}
+impl<T: Pod> KernelArg<'_> for T {}
+impl<'a, T: Element> KernelArg<'a> for &'a Buffer<T> {}
+impl<'a, T: Pod> KernelArg<'a> for &'a PinnedBuffer<T> {}
+
+impl<'a, T: Pod> sealed::Sealed<'a> for T {
+    #[inline]
+    fn add_to(self, launch: &mut Launch<'a>) {
+        launch.push(bytemuck::bytes_of(&self), Referent::None);
+    }
+}
+
+impl<'a, T: Element> sealed::Sealed<'a> for &'a Buffer<T> {
+    #[inline]
+    fn add_to(self, launch: &mut Launch<'a>) {
+        launch
+            .push(&self.address().to_ne_bytes(), Referent::Device(self.device(), &self.allocation));
+    }
+}
+
+impl<'a, T: Pod> sealed::Sealed<'a> for &'a PinnedBuffer<T> {
+    fn add_to(self, launch: &mut Launch<'a>) {
+        launch.push(
+            &self.start().expose_provenance().to_ne_bytes(),
+            Referent::Pinned(&self.allocation),
+        );
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Referent<'a> {
+    None,
+    Device(&'a Device, &'a Arc<Allocation>),
+    Pinned(&'a Arc<PinnedAllocation>),
+}
+
+#[derive(Clone, Copy)]
+struct Argument<'a> {
+    first_word: usize,
+    size: usize,
+    referent: Referent<'a>,
+}
+
+/// A kernel launch that is being put together, from [`Stream::kernel`].
+#[must_use = "nothing runs until `launch` is called"]
+#[doc(alias = "LaunchArgs")]
+pub struct Launch<'a> {
+    queue: &'a Queue,
+    function: &'a Function,
+    arguments: SmallVec<[Argument<'a>; INLINE_ARGUMENTS]>,
+    words: SmallVec<[u64; 2 * INLINE_ARGUMENTS]>,
+    /// Buffers that the kernel reaches through addresses in other arguments.
+    indirect: Vec<Referent<'a>>,
+}
+
+impl<S: State> Stream<S> {
+    /// Starts building a launch of `function` on this stream.
+    ///
+    /// ```no_run
+    /// use hip::{Device, LaunchConfig, Module};
+    ///
+    /// let device = Device::new(0)?;
+    /// let code = device.compile(r#"
+    ///     extern "C" __global__ void scale(float *x, float factor, size_t n) {
+    ///         size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+    ///         if (i < n) x[i] *= factor;
+    ///     }"#)?;
+    /// // SAFETY: this is the compiler's output.
+    /// let scale = unsafe { Module::load(&device, &code) }?.function("scale")?;
+    ///
+    /// let stream = device.stream()?;
+    /// let x = stream.upload(&[1.0_f32, 2.0])?;
+    /// // SAFETY: the kernel stays within the `n` floats of `x`.
+    /// unsafe { stream.kernel(&scale).arg(&x).arg(3.0_f32).arg(x.len()).launch(LaunchConfig::for_len(x.len())) }?;
+    /// assert_eq!(stream.download(&x)?, [3.0, 6.0]);
+    /// # Ok::<(), hip::Error>(())
+    /// ```
+    #[inline]
+    #[doc(alias(
+        "hipModuleLaunchKernel",
+        "hipLaunchKernelGGL",
+        "cuLaunchKernel",
+        "cudaLaunchKernel",
+        "launch_builder"
+    ))]
+    pub fn kernel<'a>(&'a self, function: &'a Function) -> Launch<'a> {
+        Launch {
+            queue: &self.queue,
+            function,
+            arguments: SmallVec::new(),
+            words: SmallVec::new(),
+            indirect: Vec::new(),
+        }
+    }
+}
+
+impl<'a> Launch<'a> {
+    /// Adds the next argument.
+    #[inline]
+    pub fn arg(&mut self, argument: impl KernelArg<'a>) -> &mut Self {
+        argument.add_to(self);
+        self
+    }
+
+    /// Adds the next argument by value, as its bytes. For a type that is known only at run time.
+    #[inline]
+    pub fn arg_bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.push(bytes, Referent::None);
+        self
+    }
+
+    /// Declares a buffer that the kernel reaches by its [`address`](Buffer::address), in a struct or a
+    /// table of pointers, so that it outlives the kernel too.
+    pub fn uses<T: Element>(&mut self, buffer: &'a Buffer<T>) -> &mut Self {
+        self.indirect.push(Referent::Device(buffer.device(), &buffer.allocation));
+        self
+    }
+
+    #[inline]
+    fn push(&mut self, bytes: &[u8], referent: Referent<'a>) {
+        self.arguments.push(Argument { first_word: self.words.len(), size: bytes.len(), referent });
+        for chunk in bytes.chunks(size_of::<u64>()) {
+            let mut word = [0; size_of::<u64>()];
+            word[..chunk.len()].copy_from_slice(chunk);
+            self.words.push(u64::from_ne_bytes(word));
+        }
+    }
+
+    /// Enqueues the kernel. It does not block, and can be captured. It can be called again.
+    ///
+    /// # Errors
+    /// If the shape is past a limit, or if the number or sizes of the arguments are not what the
+    /// kernel's metadata says. The driver does not see such a launch.
+    ///
+    /// # Safety
+    /// With these arguments and this shape, the kernel must touch only the buffers that it was given,
+    /// and stay within them. Metadata gives no types, and a compressed bundle gives no metadata.
+    #[track_caller]
+    pub unsafe fn launch(&self, config: LaunchConfig) -> Result<()> {
+        let call = Call::here("Launch::launch");
+        let kernel = &self.function.0;
+        if *self.function.device() != self.queue.device {
+            let (loaded, own) = (self.function.device().ordinal(), self.queue.device.ordinal());
+            return Err(call.bad_argument(format!(
+                "{} is loaded on device {loaded}, but the stream is of device {own}",
+                kernel.name
+            )));
+        }
+        let (grid, block) = config.check_axes(call, kernel.limits)?;
+        kernel.check_threads(call, config.block.x * config.block.y * config.block.z)?;
+        self.check_arguments(call)?;
+        let words = self.words.as_ptr().cast_mut();
+        let mut pointers: SmallVec<[*mut c_void; INLINE_ARGUMENTS]> = SmallVec::new();
+        self.arguments
+            .iter()
+            .for_each(|argument| pointers.push(words.wrapping_add(argument.first_word).cast()));
+
+        submission::submit(self.queue, call, |work| {
+            let shared = kernel.allow_shared(call, config.shared_bytes)?;
+            for referent in
+                self.arguments.iter().map(|argument| &argument.referent).chain(&self.indirect)
+            {
+                match *referent {
+                    Referent::None => {}
+                    Referent::Device(device, allocation) => {
+                        work.use_buffer(device, allocation, Access::Write, Reach::EnabledPeers)?
+                    }
+                    Referent::Pinned(allocation) => work.use_pinned(allocation, Access::Write)?,
+                }
+            }
+            if grid.contains(&0) {
+                return Ok(());
+            }
+            if work.is_capturing() {
+                work.retain(Arc::clone(kernel) as _);
+            }
+            let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
+            // SAFETY: the driver only reads the arguments, and copies them before it returns. The buffers
+            // and the module outlive the kernel, and the caller vouches for what that does.
+            unsafe {
+                ffi!(
+                    work.context(),
+                    hipModuleLaunchKernel(
+                        kernel.raw.0,
+                        gx,
+                        gy,
+                        gz,
+                        bx,
+                        by,
+                        bz,
+                        shared,
+                        work.raw(),
+                        pointers.as_mut_ptr(),
+                        ptr::null_mut()
+                    )
+                )
+            }
+        })
+    }
+
+    #[inline]
+    fn check_arguments(&self, call: Call) -> Result<()> {
+        let Some(parameters) = &self.function.0.parameters else { return Ok(()) };
+        if parameters.len() != self.arguments.len() {
+            return Err(self.mismatch(
+                call,
+                format_args!(
+                    "takes {} arguments, but was given {}",
+                    parameters.len(),
+                    self.arguments.len()
+                ),
+            ));
+        }
+        for (index, (parameter, argument)) in parameters.iter().zip(&self.arguments).enumerate() {
+            let is_buffer = !matches!(argument.referent, Referent::None);
+            if parameter.size != argument.size || (is_buffer && !parameter.is_pointer) {
+                let given = if is_buffer {
+                    "a buffer".to_owned()
+                } else {
+                    format!("{} bytes", argument.size)
+                };
+                return Err(self.mismatch(call, format_args!("takes a value of {} bytes as argument {index} (from 0), but was given {given}", parameter.size)));
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn mismatch(&self, call: Call, problem: fmt::Arguments<'_>) -> Error {
+        call.bad_argument(format_args!("{} {problem}", self.function.name()))
+    }
+}
+
+impl fmt::Debug for Launch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Launch")
+            .field("function", self.function)
+            .field("arguments", &self.arguments.len())
+            .finish()
+    }
+}

@@ -1,0 +1,24 @@
+//! Compiling, loading and launching kernels.
+
+mod compile;
+mod config;
+mod function;
+mod launch;
+mod module;
+
+pub use compile::{CodeObject, CompileOptions};
+pub use config::{Dim3, LaunchConfig};
+pub use function::{Function, FunctionAttributes};
+pub use launch::{KernelArg, Launch};
+pub use module::Module;
+
+use std::ffi::CString;
+
+use crate::call::Call;
+use crate::error::Result;
+
+fn c_string(call: Call, what: &str, text: &str) -> Result<CString> {
+    CString::new(text).map_err(|error| {
+        call.bad_argument(format!("{what} has a NUL at byte {}", error.nul_position()))
+    })
+}

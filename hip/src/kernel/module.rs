@@ -1,0 +1,162 @@
+//! Loaded code.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::{fmt, fs, mem, ptr};
+
+use hip_sys::{hipError_t, hipModule_t};
+
+use super::{Function, c_string};
+use crate::buffer::Buffer;
+use crate::call::Call;
+use crate::code_object::{self, Metadata};
+use crate::device::Device;
+use crate::driver::{Handle, ffi};
+use crate::error::{Error, Result};
+use crate::memory::when_no_collective_runs;
+use crate::process;
+use crate::track::{Usage, timelines_of};
+use crate::worker::helper::OnDrop;
+
+/// Kernels loaded on one device.
+///
+/// Clones are handles to one module, and its functions and graphs keep it alive. Dropping the last
+/// returns at once; it is unloaded in the background, after the work that was enqueued before.
+#[derive(Clone)]
+#[doc(alias("hipModule_t", "CUmodule", "CudaModule", "hipModuleUnload"))]
+pub struct Module(pub(super) Arc<Loaded>);
+
+pub(super) struct Loaded {
+    pub(super) device: Device,
+    raw: Handle<hipModule_t>,
+    pub(super) metadata: Metadata,
+    /// HIP reads it in place until the module is unloaded. Words keep it aligned.
+    image: Vec<u64>,
+}
+
+impl Module {
+    /// Loads a code object, an offload bundle, a cubin, a fatbin or PTX. Works during a capture.
+    ///
+    /// # Errors
+    /// [`InvalidCode`](crate::ErrorKind::InvalidCode) if it is truncated or was built for another
+    /// architecture. The driver does not see such an image.
+    ///
+    /// # Safety
+    /// The image must be a compiler's output: the checks cover its outline, and the driver trusts the
+    /// rest. Any initialisers in it run.
+    #[doc(alias("hipModuleLoadData", "cuModuleLoadData", "load_module"))]
+    pub unsafe fn load(device: &Device, image: impl AsRef<[u8]>) -> Result<Self> {
+        let bytes = image.as_ref();
+        let context = device.context()?;
+        let metadata = code_object::check(bytes, &context.properties()?.target)?;
+        // At least one zero follows, which ends a text image.
+        let mut image = vec![0_u64; bytes.len() / size_of::<u64>() + 1];
+        bytemuck::cast_slice_mut(&mut image)[..bytes.len()].copy_from_slice(bytes);
+        let _current = context.enter()?;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the image is whole, the caller vouches for its content, and it is kept until the unload.
+        unsafe { ffi!(context, hipModuleLoadData(&raw mut raw, image.as_ptr().cast())) }?;
+        Ok(Self(Arc::new(Loaded { device: device.clone(), raw: Handle(raw), metadata, image })))
+    }
+
+    /// Like [`load`](Self::load), from a file.
+    ///
+    /// # Safety
+    /// As for [`load`](Self::load).
+    #[doc(alias("hipModuleLoad", "cuModuleLoad"))]
+    pub unsafe fn load_file(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let image = fs::read(path)
+            .map_err(|cause| Error::io(format_args!("cannot read {}", path.display()), &cause))?;
+        // SAFETY: the caller vouches for the image.
+        unsafe { Self::load(device, image) }
+            .map_err(|error| error.with_note(format!("while loading {}", path.display())))
+    }
+
+    /// The device that it is loaded on.
+    pub fn device(&self) -> &Device {
+        &self.0.device
+    }
+
+    /// The kernel with this symbol. Look it up once, and keep it.
+    #[doc(alias("hipModuleGetFunction", "cuModuleGetFunction", "load_function"))]
+    pub fn function(&self, name: &str) -> Result<Function> {
+        let call = Call::here("Module::function");
+        let symbol = c_string(call, "the name", name)?;
+        let context = self.device().context()?;
+        // With another device current, HIP aborts the process here.
+        let _current = context.enter()?;
+        let mut raw = ptr::null_mut();
+        // SAFETY: the module is live, the name is a C string, and the output is a live local.
+        unsafe { ffi!(context, hipModuleGetFunction(&raw mut raw, self.0.raw.0, symbol.as_ptr())) }
+            .map_err(|error| not_found(call, error, "kernel", name))?;
+        // SAFETY: it is a kernel of this module.
+        unsafe { Function::new(self, name, raw) }
+    }
+
+    /// The bytes of a `__device__` or `__constant__` variable. The buffer keeps the module alive.
+    #[doc(alias("hipModuleGetGlobal", "hipMemcpyToSymbol", "cudaMemcpyToSymbol", "get_global"))]
+    pub fn global(&self, name: &str) -> Result<Buffer<u8>> {
+        let call = Call::here("Module::global");
+        let symbol = c_string(call, "the name", name)?;
+        let context = self.device().context()?;
+        let _current = context.enter()?;
+        let (mut address, mut size) = (ptr::null_mut(), 0);
+        // SAFETY: the module is live, the name is a C string, and the outputs are live locals.
+        unsafe {
+            ffi!(
+                context,
+                hipModuleGetGlobal(&raw mut address, &raw mut size, self.0.raw.0, symbol.as_ptr())
+            )
+        }
+        .map_err(|error| not_found(call, error, "variable", name))?;
+        // SAFETY: the variable is device memory of that size for as long as the module is loaded.
+        unsafe { Buffer::from_raw_parts(self.device(), address.cast(), size, self.clone()) }
+    }
+
+    /// The `hipModule_t` or `CUmodule`. It is valid while a handle lives.
+    pub fn as_raw(&self) -> *mut std::ffi::c_void {
+        self.0.raw.0.cast()
+    }
+}
+
+fn not_found(call: Call, error: Error, what: &str, name: &str) -> Error {
+    if !error.has_code(hipError_t::hipErrorNotFound) {
+        return error;
+    }
+    call.bad_argument(format!("the module has no {what} named {name:?}")).with_note(
+        "C++ names are mangled: declare it extern \"C\", or use CompileOptions::name_expression",
+    )
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        let (context, raw, image) =
+            (self.device.core.context, Handle(self.raw.0), mem::take(&mut self.image));
+        if !process::is_running() {
+            return mem::forget(image);
+        }
+        let unload = move || {
+            // SAFETY: no handle or graph is left, and all work that could run its kernels is done.
+            let unloaded = context
+                .enter()
+                .and_then(|_current| unsafe { ffi!(context, hipModuleUnload(raw.get())) });
+            if let Err(error) = unloaded {
+                log::warn!("leaking a module: {error}");
+                mem::forget(image);
+            }
+        };
+        // Waiting for every stream here spares each launch from noting which one it used.
+        Usage::all_of(timelines_of(context))
+            .keep(OnDrop::new(move || when_no_collective_runs(context, unload)));
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Module")
+            .field("device", &self.device().ordinal())
+            .field("raw", &self.as_raw())
+            .finish()
+    }
+}

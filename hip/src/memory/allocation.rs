@@ -1,0 +1,165 @@
+//! The memory behind a buffer and its views, and who has used it.
+
+use std::mem;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use super::arena::{Block, BlockId};
+use super::{Footprint, Heap, PoolBlock};
+use crate::error::Result;
+use crate::process;
+use crate::sync::lock;
+use crate::track::{Access, Timeline, Usage};
+use crate::worker::helper::OnDrop;
+
+pub(crate) struct Allocation {
+    source: Source,
+    /// The last ticket of the home stream that may have written here.
+    home_write: AtomicU64,
+    /// Made at the first use away from home, which most allocations never have.
+    guests: OnceLock<Box<Mutex<Guests>>>,
+}
+
+pub(crate) enum Source {
+    Empty,
+    Pooled(Pooled),
+    Captured(Box<Birth>),
+    /// Somebody else's memory, which lives as long as this owner.
+    Foreign(#[expect(dead_code, reason = "held for its destructor")] OnDrop),
+}
+
+/// A block of its home stream's heap. Dropping it frees the block for later work on that stream.
+pub(crate) struct Pooled {
+    home: Arc<Timeline>,
+    heap: &'static Heap,
+    block: BlockId,
+    /// Home work up to this ticket may use the block under an earlier owner.
+    allocated_at: u64,
+}
+
+/// A block of a graph pool, allocated in the capture of `graph`.
+pub(crate) struct Birth {
+    pub(crate) block: Arc<PoolBlock>,
+    pub(crate) graph: Arc<Footprint>,
+    /// Earlier graphs that write to the same memory.
+    pub(crate) aliases: Vec<Arc<Footprint>>,
+    /// Whether the capture holds the block to its end, since a fork has used it.
+    pub(crate) is_held: AtomicBool,
+}
+
+#[derive(Default)]
+struct Guests {
+    streams: Usage,
+    /// The launches of the graphs that write here.
+    graphs: Vec<Arc<Mutex<Usage>>>,
+}
+
+impl Birth {
+    /// Whether the block holds what its own graph left there.
+    pub(crate) fn is_valid(&self) -> bool {
+        let launched = self.graph.last_launch();
+        launched != 0 && self.aliases.iter().all(|alias| alias.last_launch() < launched)
+    }
+}
+
+impl Allocation {
+    #[inline]
+    pub(crate) fn new(source: Source) -> Arc<Self> {
+        Arc::new(Self { source, home_write: AtomicU64::new(0), guests: OnceLock::new() })
+    }
+
+    #[inline]
+    pub(crate) fn pooled(home: &Arc<Timeline>, heap: &'static Heap, block: Block) -> Arc<Self> {
+        Self::new(Source::Pooled(Pooled {
+            home: Arc::clone(home),
+            heap,
+            block: block.id,
+            allocated_at: block.stamp,
+        }))
+    }
+
+    pub(crate) fn foreign(owner: impl Send + 'static) -> Arc<Self> {
+        Self::new(Source::Foreign(OnDrop::dropping(owner)))
+    }
+
+    #[inline]
+    pub(crate) fn is_at_home(&self, timeline: &Arc<Timeline>) -> bool {
+        matches!(&self.source, Source::Pooled(pooled) if Arc::ptr_eq(&pooled.home, timeline))
+    }
+
+    pub(crate) fn birth(&self) -> Option<&Birth> {
+        match &self.source {
+            Source::Captured(birth) => Some(birth),
+            _ => None,
+        }
+    }
+
+    /// What another stream must wait for before it uses the memory, if that is not done yet.
+    pub(crate) fn pending_allocation_point(&self) -> Option<(&Arc<Timeline>, u64)> {
+        match &self.source {
+            Source::Pooled(Pooled { home, allocated_at, .. }) if !home.is_done(*allocated_at) => {
+                Some((home, *allocated_at))
+            }
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn note_use(&self, timeline: &Arc<Timeline>, ticket: u64, access: Access) {
+        if !self.is_at_home(timeline) {
+            lock(self.guests()).streams.note(timeline, ticket, access);
+        } else if access == Access::Write {
+            self.home_write.store(ticket, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn has_guest(&self, timeline: &Arc<Timeline>) -> bool {
+        lock(self.guests()).streams.knows(timeline)
+    }
+
+    pub(crate) fn note_writing_graph(&self, launches: &Arc<Mutex<Usage>>) {
+        let graphs = &mut lock(self.guests()).graphs;
+        // A graph that is gone matters only if it left garbage. `Contents` holds the other count.
+        graphs.retain(|old| Arc::strong_count(old) > 1 || lock(old).check_writes().is_err());
+        graphs.push(Arc::clone(launches));
+    }
+
+    /// Fails if failed work may have written here.
+    #[cold]
+    pub(crate) fn check_writes(&self) -> Result<()> {
+        let at_home = match &self.source {
+            Source::Pooled(pooled) => pooled.home.check(self.home_write.load(Ordering::Relaxed)),
+            _ => Ok(()),
+        };
+        let away = || {
+            let Some(guests) = self.guests.get().map(|guests| lock(guests)) else { return Ok(()) };
+            guests.streams.check_writes()?;
+            guests.graphs.iter().try_for_each(|launches| lock(launches).check_writes())
+        };
+        at_home.and_then(|()| away()).map_err(|error| {
+            error.with_note("that work may have left garbage in this buffer; allocate a new one")
+        })
+    }
+
+    fn guests(&self) -> &Mutex<Guests> {
+        self.guests.get_or_init(Box::default)
+    }
+}
+
+impl Drop for Allocation {
+    #[inline]
+    fn drop(&mut self) {
+        if !process::is_running() {
+            mem::forget(mem::replace(&mut self.source, Source::Empty));
+        } else if let Some(guests) = self.guests.get() {
+            lock(guests).streams.keep(mem::replace(&mut self.source, Source::Empty));
+        }
+    }
+}
+
+impl Drop for Pooled {
+    #[inline]
+    fn drop(&mut self) {
+        self.heap.free(self.block, self.home.id, self.home.submitted());
+    }
+}

@@ -1,0 +1,93 @@
+//! Getting memory when the pool is full, and giving it back when that cannot deadlock.
+//!
+//! `hipFree` waits for the whole device, and can keep other threads from launching meanwhile. If a
+//! collective there waits for a rank that waits for those launches, nothing moves again.
+
+use std::task::Poll;
+use std::time::Duration;
+
+use super::arena::{Block, GRANULE};
+use super::{Heap, Pool};
+use crate::driver::Context;
+use crate::error::{Error, ErrorKind, Result};
+use crate::sync::{Deadline, poll_until};
+use crate::track::timelines_of;
+use crate::worker::{helper, poller};
+
+/// How long a trim waits for work that holds memory.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A block of at least `bytes`, which is not zero.
+#[inline]
+pub(crate) fn allocate(pool: &Pool, heap: &Heap, bytes: usize) -> Result<Block> {
+    let size = bytes.checked_next_multiple_of(GRANULE);
+    match size.and_then(|size| heap.allocate(size)) {
+        Some(block) => Ok(block),
+        None => allocate_cold(pool, heap, bytes, size),
+    }
+}
+
+#[cold]
+fn allocate_cold(pool: &Pool, heap: &Heap, bytes: usize, size: Option<usize>) -> Result<Block> {
+    let capacity = pool.context.properties()?.total_memory;
+    let ceiling = pool.stats().limit.map_or(capacity, |limit| limit.min(capacity));
+    if let Some(size) = size.filter(|&size| size <= ceiling) {
+        if let Some(block) = pool.grow(heap, size)? {
+            return Ok(block);
+        }
+        trim(pool)?;
+        if let Some(block) =
+            heap.allocate(size).map_or_else(|| pool.grow(heap, size), |block| Ok(Some(block)))?
+        {
+            return Ok(block);
+        }
+    }
+    let stats = pool.stats();
+    let limit = stats.limit.map(|limit| format!(" and a limit of {limit}")).unwrap_or_default();
+    let note = format!(
+        "the device has {capacity} bytes; the pool has {} in use, {} reserved{limit}",
+        stats.bytes_in_use, stats.bytes_reserved
+    );
+    Err(Error::new(ErrorKind::OutOfMemory { requested: bytes, device: Some(pool.context.ordinal) })
+        .with_note(note))
+}
+
+/// Frees every segment that nothing uses, and returns their size.
+pub(crate) fn trim(pool: &Pool) -> Result<usize> {
+    let timelines = timelines_of(pool.context);
+    let goals: Vec<_> = timelines.iter().map(|timeline| (timeline, timeline.submitted())).collect();
+    poll_until(Deadline::after(PATIENCE), || {
+        goals.iter().fold(true, |all_done, &(timeline, ticket)| {
+            timeline.refresh();
+            timeline.release_due();
+            all_done && timeline.is_done(ticket)
+        })
+    });
+    // A graph pool has no timeline, so it keeps its segments: its graphs use them without blocks.
+    pool.collect(|owner, stamp| {
+        timelines.iter().any(|timeline| timeline.id == owner && timeline.is_done(stamp))
+    });
+    if collective_may_run(pool.context) { Ok(0) } else { pool.free_spare() }
+}
+
+pub(super) fn collective_may_run(context: &Context) -> bool {
+    timelines_of(context).iter().filter(|timeline| timeline.may_be_stalled()).any(|timeline| {
+        timeline.refresh();
+        timeline.may_be_stalled()
+    })
+}
+
+/// Runs `release`, which may wait for the whole device, on a helper thread.
+pub(crate) fn when_no_collective_runs(
+    context: &'static Context,
+    release: impl FnOnce() + Send + 'static,
+) {
+    let mut release = Some(release);
+    poller::add(move || {
+        if collective_may_run(context) {
+            return Poll::Pending;
+        }
+        release.take().into_iter().for_each(helper::clean_up);
+        Poll::Ready(())
+    });
+}

@@ -1,0 +1,106 @@
+//! Pinned memory that a stream's uploads and downloads pass through.
+//!
+//! The device never touches a caller's slice, so a call can return, or time out, at any moment.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::{HostBlock, HostCache};
+use crate::error::Result;
+use crate::sync::lock;
+use crate::track::{Timeline, Wait};
+
+/// The most that one lease can hold.
+pub(crate) const CHUNK: usize = 2 << 20;
+/// With this many chunks in flight, a transfer waits for the oldest.
+const MOST_CHUNKS: usize = 16;
+const LEASE_ALIGNMENT: usize = 64;
+
+struct Chunk {
+    block: HostBlock,
+    last_use: AtomicU64,
+}
+
+/// Part of a chunk, for one copy.
+pub(crate) struct Lease {
+    chunk: Arc<Chunk>,
+    offset: usize,
+}
+
+impl Lease {
+    pub(crate) fn start(&self) -> *mut u8 {
+        self.chunk.block.start().wrapping_add(self.offset)
+    }
+
+    /// Keeps the chunk from being reused until `ticket` is done.
+    pub(crate) fn used_by(&self, ticket: u64) {
+        self.chunk.last_use.fetch_max(ticket, Ordering::AcqRel);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Staging(Mutex<Chunks>);
+
+#[derive(Default)]
+struct Chunks {
+    /// Oldest first. Leases come from the last.
+    queue: VecDeque<Arc<Chunk>>,
+    bytes_leased: usize,
+}
+
+impl Staging {
+    /// `bytes` is at most [`CHUNK`].
+    pub(crate) fn lease(
+        &self,
+        cache: &'static HostCache,
+        timeline: &Timeline,
+        bytes: usize,
+        wait: Wait,
+    ) -> Result<Lease> {
+        loop {
+            let mut chunks = lock(&self.0);
+            if let Some(lease) = chunks.lease(timeline, bytes) {
+                return Ok(lease);
+            }
+            // A chunk that is still leased may be waiting for this very thread.
+            let unleased = chunks.queue.iter().filter(|chunk| Arc::strong_count(chunk) == 1);
+            let oldest = unleased.map(|chunk| chunk.last_use.load(Ordering::Acquire)).min();
+            let is_full = chunks.queue.len() >= MOST_CHUNKS;
+            drop(chunks);
+            match oldest {
+                Some(ticket) if is_full => timeline.wait(ticket, wait)?,
+                Some(ticket) if timeline.query(wait.call, ticket)? => {}
+                _ => {
+                    let chunk = Arc::new(Chunk {
+                        block: cache.allocate(CHUNK)?,
+                        last_use: AtomicU64::new(0),
+                    });
+                    let mut chunks = lock(&self.0);
+                    chunks.queue.push_back(chunk);
+                    chunks.bytes_leased = 0;
+                }
+            }
+        }
+    }
+}
+
+fn is_reusable(chunk: &mut Arc<Chunk>, timeline: &Timeline) -> bool {
+    Arc::get_mut(chunk).is_some_and(|chunk| timeline.is_done(*chunk.last_use.get_mut()))
+}
+
+impl Chunks {
+    fn lease(&mut self, timeline: &Timeline, bytes: usize) -> Option<Lease> {
+        if is_reusable(self.queue.back_mut()?, timeline) {
+            self.bytes_leased = 0;
+        } else if self.bytes_leased + bytes > CHUNK {
+            let index = self.queue.iter_mut().position(|chunk| is_reusable(chunk, timeline))?;
+            let chunk = self.queue.remove(index)?;
+            self.queue.push_back(chunk);
+            self.bytes_leased = 0;
+        }
+        let offset = self.bytes_leased;
+        self.bytes_leased = (offset + bytes).next_multiple_of(LEASE_ALIGNMENT);
+        Some(Lease { chunk: Arc::clone(self.queue.back()?), offset })
+    }
+}

@@ -1,0 +1,115 @@
+//! When the driver must not be called: after `fork`, during exit, and inside callbacks.
+
+use std::cell::Cell;
+use std::sync::Once;
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::sync::{Deadline, poll_until};
+
+const RUNNING: u8 = 0;
+const FORKED: u8 = 1;
+const EXITING: u8 = 2;
+
+/// How long exit waits for background threads to leave the driver.
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+
+static STATE: AtomicU8 = AtomicU8::new(RUNNING);
+static BACKGROUND_CALLS: AtomicUsize = AtomicUsize::new(0);
+
+/// Code that this crate runs for the user, and that must not call back into it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Callback {
+    HostClosure,
+    Submission,
+}
+
+thread_local! {
+    static INSIDE: Cell<Option<Callback>> = const { Cell::new(None) };
+}
+
+/// False after `fork` and during exit, when locks and the driver may be in any state.
+#[inline]
+pub(crate) fn is_running() -> bool {
+    STATE.load(Ordering::Relaxed) == RUNNING
+}
+
+#[inline]
+pub(crate) fn ensure_usable() -> Result<()> {
+    if is_running() && INSIDE.get().is_none() { Ok(()) } else { Err(refusal()) }
+}
+
+#[cold]
+fn refusal() -> Error {
+    Error::invalid_state(match (STATE.load(Ordering::Relaxed), INSIDE.get()) {
+        (FORKED, _) => "the GPU runtime does not survive fork; start the child with exec instead",
+        (EXITING, _) => "the process is exiting, and the GPU runtime may be gone",
+        (_, Some(Callback::Submission)) => {
+            "hip cannot be called from inside an ext::submit closure, which holds the stream"
+        }
+        _ => "hip cannot be called from inside a host closure, which stalls its stream",
+    })
+}
+
+/// Runs `callback`, refusing the calls that it makes.
+#[inline]
+pub(crate) fn inside<R>(kind: Callback, callback: impl FnOnce() -> R) -> R {
+    struct Restore(Option<Callback>);
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            INSIDE.set(self.0);
+        }
+    }
+    let _restore = Restore(INSIDE.replace(Some(kind)));
+    callback()
+}
+
+/// A number that no other live thread has. It is never zero.
+pub(crate) fn thread_token() -> usize {
+    INSIDE.with(|cell| std::ptr::from_ref(cell).addr())
+}
+
+/// Held by a background thread while it may be in the driver, so that exit waits for it.
+pub(crate) struct BackgroundCall(());
+
+impl BackgroundCall {
+    pub(crate) fn begin() -> Option<Self> {
+        BACKGROUND_CALLS.fetch_add(1, Ordering::SeqCst);
+        let call = Self(());
+        (STATE.load(Ordering::SeqCst) == RUNNING).then_some(call)
+    }
+}
+
+impl Drop for BackgroundCall {
+    fn drop(&mut self) {
+        BACKGROUND_CALLS.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// Call after the driver has started: exit handlers run in reverse, and ours must run before its.
+pub(crate) fn install_hooks() {
+    extern "C" fn in_forked_child() {
+        STATE.store(FORKED, Ordering::SeqCst);
+    }
+
+    extern "C" fn at_exit() {
+        if STATE.compare_exchange(RUNNING, EXITING, Ordering::SeqCst, Ordering::SeqCst).is_ok() {
+            poll_until(Deadline::after(EXIT_PATIENCE), || {
+                BACKGROUND_CALLS.load(Ordering::SeqCst) == 0
+            });
+        }
+    }
+
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(|| {
+        // SAFETY: both handlers are plain functions, and the fork handler only stores to an atomic.
+        let status = unsafe {
+            libc::pthread_atfork(None, None, Some(in_forked_child)) | libc::atexit(at_exit)
+        };
+        if status != 0 {
+            log::warn!("cannot install the fork and exit handlers");
+        }
+    });
+}

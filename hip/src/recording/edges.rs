@@ -1,0 +1,108 @@
+//! Forks and joins. Every edge has a fresh event and touches the origin: HIP keeps stale nodes in
+//! reused events, and can crash on edges between forks.
+
+use std::sync::Arc;
+
+use hip_sys::hipStream_t;
+
+use super::session::{Draft, ORIGIN, Session, prepare};
+use crate::call::Call;
+use crate::driver::{RawEvent, ffi};
+use crate::error::Result;
+use crate::queue::Queue;
+use crate::sync::lock;
+use crate::track::Timeline;
+
+/// A point in a capture, as an event recorded there marks it.
+#[derive(Clone, Copy)]
+pub(crate) struct CapturedPoint {
+    member: usize,
+    event: usize,
+    pool_clock: u64,
+}
+
+impl Session {
+    pub(crate) fn mark(&self, call: Call, timeline: &Timeline) -> Result<CapturedPoint> {
+        let member = self.member(call, timeline)?;
+        self.with_draft(|draft| self.record(draft, member))
+    }
+
+    /// Makes `stream` wait for `point`, bringing it into the capture if it is outside.
+    pub(crate) fn wait(&self, call: Call, stream: &Arc<Queue>, point: CapturedPoint) -> Result<()> {
+        if let Some(member) = self.position_of(&stream.timeline) {
+            return self.with_draft(|draft| self.wait_in_member(draft, member, point));
+        }
+        if stream.device.ordinal() != self.context.ordinal {
+            let (own, other) = (self.context.ordinal, stream.device.ordinal());
+            return Err(call.bad_argument(format!(
+                "a stream of device {other} cannot join a capture on device {own}"
+            )));
+        }
+        let mut turn = stream.timeline.take_turn();
+        prepare(&mut turn, call)?;
+        self.with_draft(|draft| {
+            let point = self.through_origin(draft, point)?;
+            lock(&self.members).push(Arc::clone(stream));
+            let forked =
+                turn.enter_capture(|| self.enqueue_wait(draft, stream.timeline.raw(), point));
+            match forked {
+                Ok(()) => draft.caught_up_to.push(point.pool_clock),
+                Err(_) => drop(lock(&self.members).pop()),
+            }
+            forked
+        })
+    }
+
+    /// Makes member `to` wait for all of the work of member `from` so far.
+    pub(super) fn add_edge(&self, draft: &mut Draft, from: usize, to: usize) -> Result<()> {
+        if from == to {
+            return Ok(());
+        }
+        let point = self.record(draft, from)?;
+        self.wait_in_member(draft, to, point)
+    }
+
+    fn wait_in_member(&self, draft: &mut Draft, member: usize, point: CapturedPoint) -> Result<()> {
+        if member == point.member {
+            return Ok(());
+        }
+        let point = if member == ORIGIN { point } else { self.through_origin(draft, point)? };
+        self.enqueue_wait(draft, self.raw(member), point)?;
+        draft.caught_up_to[member] = draft.caught_up_to[member].max(point.pool_clock);
+        Ok(())
+    }
+
+    /// A point of the origin that comes after `point`.
+    fn through_origin(&self, draft: &mut Draft, point: CapturedPoint) -> Result<CapturedPoint> {
+        if point.member == ORIGIN {
+            return Ok(point);
+        }
+        self.enqueue_wait(draft, self.raw(ORIGIN), point)?;
+        self.record(draft, ORIGIN)
+    }
+
+    fn record(&self, draft: &mut Draft, member: usize) -> Result<CapturedPoint> {
+        let _current = self.context.make_current()?;
+        let point = CapturedPoint {
+            member,
+            event: draft.events.len(),
+            pool_clock: draft.contents.pool.now(),
+        };
+        draft.events.push(RawEvent::fresh(self.context, RawEvent::UNTIMED)?);
+        // SAFETY: members stay open during the capture, and all are on its device.
+        unsafe { draft.events[point.event].record(self.raw(member)) }?;
+        Ok(point)
+    }
+
+    fn enqueue_wait(&self, draft: &Draft, stream: hipStream_t, point: CapturedPoint) -> Result<()> {
+        let _current = self.context.make_current()?;
+        // SAFETY: the stream is a member or about to be one, and the draft owns the event.
+        unsafe {
+            ffi!(self.context, hipStreamWaitEvent(stream, draft.events[point.event].raw(), 0))
+        }
+    }
+
+    fn raw(&self, member: usize) -> hipStream_t {
+        lock(&self.members)[member].timeline.raw()
+    }
+}

@@ -1,0 +1,12 @@
+//! The run-time side of capture: which captures are open, what they forbid, and what they hold.
+
+mod contents;
+mod edges;
+mod rules;
+mod session;
+
+pub(crate) use contents::Contents;
+pub(crate) use edges::CapturedPoint;
+pub use rules::CaptureMode;
+pub(crate) use rules::{allow_host_wait, refuse_if_capturing, require_running, session_of};
+pub(crate) use session::Session;

@@ -1,0 +1,321 @@
+//! One capture, from its beginning to its end.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::{mem, ptr, thread};
+
+use hip_sys::{hipError_t, hipGraph_t, hipStreamCaptureMode, hipStreamCaptureStatus};
+
+use super::{CaptureMode, Contents, rules};
+use crate::call::Call;
+use crate::driver::{Context, RawEvent, ffi};
+use crate::error::{CaptureRule, CaptureStart, Error, Result};
+use crate::memory::{Allocation, Birth, GraphPool, PoolBlock, Source};
+use crate::process;
+use crate::queue::Queue;
+use crate::sequence::Sequence;
+use crate::sync::lock;
+use crate::track::{Access, Timeline, Turn, Wait};
+
+/// The position of the stream that the capture began on. All others are forks.
+pub(super) const ORIGIN: usize = 0;
+
+pub(crate) struct Session {
+    pub(crate) start: CaptureStart,
+    pub(super) mode: CaptureMode,
+    pub(super) context: &'static Context,
+    /// The thread that is inside the closure, or zero. Only it records.
+    inside: AtomicUsize,
+    /// A lock of its own, since other threads look streams up while the draft is in use.
+    pub(super) members: Mutex<Vec<Arc<Queue>>>,
+    /// Gone once the capture has ended.
+    draft: Mutex<Option<Draft>>,
+}
+
+pub(crate) struct Draft {
+    pub(crate) contents: Contents,
+    /// Set when a call that was abandoned may still use the graph.
+    pub(crate) must_leak: bool,
+    /// Per member: the pool's clock at the last point of the origin that it has waited for.
+    pub(super) caught_up_to: Vec<u64>,
+    pub(super) events: Vec<RawEvent>,
+    /// Each sequence, and the member that has its latest work.
+    sequences: Vec<(Sequence, usize)>,
+    /// Allocations that know that this graph writes to them. The weak count pins each address.
+    written: HashMap<usize, Weak<Allocation>>,
+    ranges: Vec<Range<usize>>,
+    /// Blocks that forks used. Nothing orders their reuse, so they are not reused.
+    held_blocks: Vec<Arc<PoolBlock>>,
+}
+
+impl Session {
+    pub(crate) fn begin(
+        origin: &Arc<Queue>,
+        call: Call,
+        mode: CaptureMode,
+        pool: GraphPool,
+    ) -> Result<Arc<Self>> {
+        let context = origin.device.context()?;
+        if pool.ordinal() != context.ordinal {
+            return Err(call.bad_argument(format!(
+                "the pool is of device {}, but the stream is of device {}",
+                pool.ordinal(),
+                context.ordinal
+            )));
+        }
+        let mut turn = origin.timeline.take_turn();
+        prepare(&mut turn, call)?;
+        if !pool.begin_capture() {
+            return Err(call.bad_state("another capture is using this graph pool"));
+        }
+        let current = thread::current();
+        let thread = current.name().map_or_else(|| format!("{:?}", current.id()), str::to_owned);
+        let session = Arc::new(Self {
+            start: CaptureStart { location: call.location, thread },
+            mode,
+            context,
+            inside: AtomicUsize::new(0),
+            members: Mutex::new(vec![Arc::clone(origin)]),
+            draft: Mutex::new(Some(Draft {
+                contents: Contents::new(&origin.device, pool),
+                must_leak: false,
+                caught_up_to: vec![u64::MAX],
+                events: Vec::new(),
+                sequences: Vec::new(),
+                written: HashMap::new(),
+                ranges: Vec::new(),
+                held_blocks: Vec::new(),
+            })),
+        });
+        rules::register(&session);
+        let begun = turn.enter_capture(|| {
+            let _current = context.make_current()?;
+            let relaxed = hipStreamCaptureMode::hipStreamCaptureModeRelaxed;
+            // SAFETY: the stream is open, and the turn keeps it so.
+            unsafe { ffi!(context, hipStreamBeginCapture(origin.timeline.raw(), relaxed)) }
+        });
+        if begun.is_err() {
+            session.dissolve();
+        }
+        begun.map(|()| session)
+    }
+
+    /// Lets this thread record, until the result is dropped.
+    pub(crate) fn enter(&self) -> impl Drop + '_ {
+        struct Leave<'a>(&'a AtomicUsize);
+        impl Drop for Leave<'_> {
+            fn drop(&mut self) {
+                self.0.store(0, Ordering::Release);
+            }
+        }
+        self.inside.store(process::thread_token(), Ordering::Release);
+        Leave(&self.inside)
+    }
+
+    pub(crate) fn is_inside(&self) -> bool {
+        self.inside.load(Ordering::Acquire) == process::thread_token()
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        !lock(&self.members).is_empty()
+    }
+
+    pub(crate) fn refuse(&self, call: Call, rule: CaptureRule) -> Error {
+        call.violates(rule, Some(self.start.clone()))
+    }
+
+    /// Puts the driver's word for a lost capture into ours.
+    pub(crate) fn explain(&self, call: Call, error: Error) -> Error {
+        if error.has_code(hipError_t::hipErrorStreamCaptureInvalidated) {
+            self.refuse(call, CaptureRule::Invalidated)
+        } else {
+            error
+        }
+    }
+
+    pub(super) fn position_of(&self, timeline: &Timeline) -> Option<usize> {
+        lock(&self.members).iter().position(|member| ptr::eq(&*member.timeline, timeline))
+    }
+
+    pub(super) fn member(&self, call: Call, timeline: &Timeline) -> Result<usize> {
+        self.position_of(timeline).ok_or_else(|| self.refuse(call, CaptureRule::OutsideDependency))
+    }
+
+    pub(crate) fn with_draft<R>(&self, change: impl FnOnce(&mut Draft) -> Result<R>) -> Result<R> {
+        lock(&self.draft)
+            .as_mut()
+            .map_or_else(|| Err(Error::invalid_state("the capture has ended")), change)
+    }
+
+    /// Has the graph keep `value`, if the capture is still open.
+    pub(crate) fn keep(&self, value: Arc<dyn Any + Send + Sync>) {
+        lock(&self.draft).iter_mut().for_each(|draft| draft.contents.retain(Arc::clone(&value)));
+    }
+
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<(Arc<Allocation>, usize)> {
+        self.with_draft(|Draft { contents, ranges, .. }| {
+            let block = Arc::new(contents.pool.allocate(bytes)?);
+            let address = block.address;
+            let range = address..address + bytes;
+            let aliases = contents.pool.graphs_using(&range);
+            ranges.push(range);
+            let birth = Birth {
+                block,
+                graph: Arc::clone(&contents.footprint),
+                aliases,
+                is_held: AtomicBool::new(false),
+            };
+            Ok((Allocation::new(Source::Captured(Box::new(birth))), address))
+        })
+    }
+
+    pub(crate) fn use_allocation(
+        &self,
+        call: Call,
+        timeline: &Timeline,
+        allocation: &Arc<Allocation>,
+        access: Access,
+    ) -> Result<()> {
+        // A graph cannot wait for another stream, so the host does.
+        if let Some((home, ticket)) = allocation.pending_allocation_point() {
+            home.wait_until_done(ticket, Wait::forever(call), None)?;
+        }
+        let member = self.member(call, timeline)?;
+        self.with_draft(|draft| {
+            match allocation
+                .birth()
+                .filter(|birth| Arc::ptr_eq(&birth.graph, &draft.contents.footprint))
+            {
+                Some(birth) if member != ORIGIN => {
+                    if draft.caught_up_to[member] < birth.block.freed_at {
+                        self.add_edge(draft, ORIGIN, member)?;
+                    }
+                    if !birth.is_held.swap(true, Ordering::Relaxed) {
+                        draft.held_blocks.push(Arc::clone(&birth.block));
+                    }
+                }
+                Some(_) => {}
+                None => draft.contents.hold_allocation(allocation),
+            }
+            if access == Access::Write
+                && draft
+                    .written
+                    .insert(Arc::as_ptr(allocation).addr(), Arc::downgrade(allocation))
+                    .is_none()
+            {
+                allocation.note_writing_graph(&draft.contents.launches);
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn follow(
+        &self,
+        call: Call,
+        timeline: &Timeline,
+        sequence: &Sequence,
+    ) -> Result<()> {
+        let member = self.member(call, timeline)?;
+        self.with_draft(|draft| {
+            let Some(index) = draft.sequences.iter().position(|(known, _)| known == sequence)
+            else {
+                draft.sequences.push((sequence.clone(), member));
+                return Ok(());
+            };
+            self.add_edge(draft, draft.sequences[index].1, member)?;
+            draft.sequences[index].1 = member;
+            Ok(())
+        })
+    }
+
+    /// Joins the forks and ends the capture, exactly once. Whatever graph the driver gave goes to
+    /// `own`, even if the capture failed.
+    pub(crate) fn end<G>(
+        &self,
+        call: Call,
+        own: impl FnOnce(hipGraph_t, Contents) -> G,
+    ) -> Result<G> {
+        let members = lock(&self.members).clone();
+        let Some((origin, forks)) = members.split_first() else {
+            return Err(call.bad_state("the capture has ended"));
+        };
+        // Ending matters more than the device being current, which HIP does not need for it.
+        let _current = self.context.make_current();
+        let mut outcome = Ok(());
+        for (index, fork) in forks.iter().enumerate() {
+            // HIP would end the capture without a word about an invalidated fork.
+            let joined = match fork.timeline.capture_status() {
+                Ok(hipStreamCaptureStatus::hipStreamCaptureStatusInvalidated) => {
+                    Err(self.refuse(call, CaptureRule::Invalidated))
+                }
+                status => {
+                    status.and(self.with_draft(|draft| self.add_edge(draft, index + 1, ORIGIN)))
+                }
+            };
+            outcome = outcome.and(joined);
+        }
+        let mut graph = ptr::null_mut();
+        // SAFETY: the stream is ours to end, relaxed captures can end on any thread, and the output is a live local.
+        let ended = unsafe {
+            ffi!(self.context, hipStreamEndCapture(origin.timeline.raw(), &raw mut graph))
+        };
+        let is_owned = ended.is_ok() && !graph.is_null();
+        let outcome = outcome.and(ended).map_err(|error| self.explain(call, error));
+        for member in &members {
+            release(member, outcome.as_ref().err());
+        }
+        let Some(draft) = self.dissolve() else {
+            return Err(call.bad_state("the capture has ended"));
+        };
+        let health = draft.contents.check();
+        if draft.must_leak {
+            mem::forget(draft.contents);
+            return Err(health
+                .err()
+                .unwrap_or_else(|| call.bad_state("a call was abandoned during the capture")));
+        }
+        let graph = if is_owned {
+            Some(own(graph, draft.contents))
+        } else {
+            crate::worker::helper::clean_up(move || drop(draft.contents));
+            None
+        };
+        outcome.and(health)?;
+        graph.ok_or_else(|| self.refuse(call, CaptureRule::Invalidated))
+    }
+
+    fn dissolve(&self) -> Option<Draft> {
+        let mut draft = lock(&self.draft).take()?;
+        rules::unregister(self);
+        drop(mem::take(&mut *lock(&self.members)));
+        draft.events.drain(..).for_each(RawEvent::destroy);
+        draft.held_blocks.clear();
+        let Draft { contents, sequences, ranges, .. } = &mut draft;
+        contents.sequences = sequences.drain(..).map(|(sequence, _)| sequence).collect();
+        contents.sequences.sort();
+        contents.pool.end_capture(&contents.footprint, mem::take(ranges));
+        Some(draft)
+    }
+}
+
+/// Readies a stream to enter a capture. Draining it means that nobody need ask the driver about
+/// its events meanwhile, which on HIP 6.2 to 7.2 would invalidate the capture.
+pub(super) fn prepare(turn: &mut Turn<'_>, call: Call) -> Result<()> {
+    rules::require_running(turn, call)?;
+    turn.drain(Wait::forever(call))
+}
+
+/// Makes a member eager again, or fails it for good if the driver has left it in the capture.
+fn release(member: &Queue, failure: Option<&Error>) {
+    let turn = member.timeline.take_turn();
+    if let Some(error) = failure
+        && member.timeline.capture_status().ok()
+            != Some(hipStreamCaptureStatus::hipStreamCaptureStatusNone)
+    {
+        member.poison(&turn, error);
+    }
+    turn.leave_capture();
+}

@@ -1,0 +1,68 @@
+//! Allocating device memory.
+
+use bytemuck::Pod;
+
+use super::Stream;
+use crate::buffer::{Buffer, byte_size};
+use crate::call::Call;
+use crate::dtype::{DType, Dyn, Element};
+use crate::error::Result;
+use crate::memory::{self, Allocation, Source};
+use crate::state::State;
+use crate::{process, recording};
+
+impl<S: State> Stream<S> {
+    /// Allocates `len` elements with unspecified contents: any bits are a valid `T`.
+    ///
+    /// Memory comes from a caching pool, so once that is warm this makes no driver call. It blocks
+    /// only when the device is full, to take back what running work holds. Inside a capture the
+    /// memory comes from the [`GraphPool`](crate::GraphPool), and the buffer is valid once the graph
+    /// has been launched.
+    #[inline]
+    #[doc(alias("hipMalloc", "hipMallocAsync", "cudaMalloc", "cudaMallocAsync", "cuMemAlloc"))]
+    pub fn alloc<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.allocate(Call::here("Stream::alloc"), len, ())
+    }
+
+    /// Like [`alloc`](Self::alloc), for a type chosen at run time.
+    #[inline]
+    pub fn alloc_dyn(&self, dtype: DType, len: usize) -> Result<Buffer<Dyn>> {
+        self.allocate(Call::here("Stream::alloc_dyn"), len, dtype)
+    }
+
+    /// Like [`alloc`](Self::alloc), with the element type of `model`, whenever that is known.
+    #[inline]
+    pub fn alloc_like<T: Element>(&self, model: &Buffer<T>, len: usize) -> Result<Buffer<T>> {
+        self.allocate(Call::here("Stream::alloc_like"), len, model.tag)
+    }
+
+    #[inline]
+    pub(crate) fn allocate<T: Element>(
+        &self,
+        call: Call,
+        len: usize,
+        tag: T::Tag,
+    ) -> Result<Buffer<T>> {
+        process::ensure_usable()?;
+        let bytes = byte_size(call, len, T::size(tag))?;
+        let queue = &*self.queue;
+        let timeline = &queue.timeline;
+        if timeline.is_closed() {
+            timeline.check_open()?;
+        }
+        let session = if timeline.is_capturing() {
+            recording::session_of(timeline).filter(|session| session.is_inside())
+        } else {
+            None
+        };
+        let (allocation, address) = match session {
+            _ if bytes == 0 => (Allocation::new(Source::Empty), 0),
+            Some(session) => session.allocate(bytes)?,
+            None => {
+                let block = memory::allocate(&queue.device.core.pool, queue.memory.heap, bytes)?;
+                (Allocation::pooled(timeline, queue.memory.heap, block), block.address)
+            }
+        };
+        Ok(Buffer::new(&queue.device, allocation, address, len, tag))
+    }
+}

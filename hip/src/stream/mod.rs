@@ -1,0 +1,105 @@
+//! Streams: queues of device work.
+
+mod alloc;
+mod create;
+mod host_closure;
+mod wait;
+
+use std::ffi::c_void;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use create::{StreamFlags, StreamOptions};
+
+use crate::call::Call;
+use crate::device::Device;
+use crate::error::Result;
+use crate::queue::Queue;
+use crate::state::{Eager, State};
+use crate::submission::{self, Submission};
+
+/// A queue of device work that runs in order. `S` says whether it runs, or is being captured.
+///
+/// Methods enqueue work and return without waiting for it, and can be captured, unless they say
+/// otherwise. Work on different streams is ordered only by [`wait`](Self::wait).
+///
+/// Clones are handles to one stream. Dropping the last returns at once, even if the driver hangs:
+/// the stream is destroyed in the background after its work. [`close`](Self::close) reports how
+/// that went.
+#[repr(transparent)]
+#[doc(alias("hipStream_t", "cudaStream_t", "CUstream", "CudaStream"))]
+pub struct Stream<S: State = Eager> {
+    pub(crate) queue: Arc<Queue>,
+    state: PhantomData<S>,
+}
+
+impl<S: State> Stream<S> {
+    pub(crate) fn from_queue(queue: Arc<Queue>) -> Self {
+        Self { queue, state: PhantomData }
+    }
+
+    /// The device that it runs on.
+    #[inline]
+    pub fn device(&self) -> &Device {
+        &self.queue.device
+    }
+
+    /// Whether it is part of a capture now. An eager handle's stream can be, through a clone.
+    #[doc(alias("hipStreamIsCapturing", "cudaStreamIsCapturing"))]
+    pub fn is_capturing(&self) -> bool {
+        self.queue.timeline.is_capturing()
+    }
+
+    /// The `hipStream_t` or `CUstream`, for foreign libraries. It is valid until the stream is
+    /// closed, or its last handle is dropped.
+    ///
+    /// Foreign work on it is waited for by [`synchronize`](Self::synchronize). Give that work its
+    /// addresses through [`Buffer::device_ptr`](crate::Buffer::device_ptr). Do not destroy the
+    /// stream, or begin a capture on it, through this handle.
+    #[doc(alias = "cu_stream")]
+    pub fn as_raw(&self) -> *mut c_void {
+        self.queue.timeline.raw().cast()
+    }
+
+    #[inline]
+    pub(crate) fn submit<'env, R>(
+        &'env self,
+        call: Call,
+        enqueue: impl FnOnce(&mut Submission<'env>) -> Result<R>,
+    ) -> Result<R> {
+        submission::submit(&self.queue, call, enqueue)
+    }
+
+    #[inline]
+    pub(crate) fn as_eager(&self) -> &Stream {
+        // SAFETY: `Stream` is a transparent `Arc<Queue>` in every state. The state is a lint of sorts:
+        // every call checks the same rules again at run time.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+}
+
+impl<S: State> Clone for Stream<S> {
+    fn clone(&self) -> Self {
+        Self::from_queue(Arc::clone(&self.queue))
+    }
+}
+
+/// Handles are equal if they are of the same stream.
+impl<S: State, Other: State> PartialEq<Stream<Other>> for Stream<S> {
+    fn eq(&self, other: &Stream<Other>) -> bool {
+        Arc::ptr_eq(&self.queue, &other.queue)
+    }
+}
+
+impl<S: State> Eq for Stream<S> {}
+
+impl<S: State> fmt::Debug for Stream<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Stream")
+            .field("device", &self.device().ordinal())
+            .field("raw", &self.as_raw())
+            .field("is_capturing", &self.is_capturing())
+            .finish()
+    }
+}

@@ -1,0 +1,122 @@
+//! Waiting on the host for a stream or a device.
+
+use std::time::Duration;
+
+use super::Stream;
+use crate::call::Call;
+use crate::device::Device;
+use crate::error::Result;
+use crate::state::{CanBlock, CanQuery, State};
+use crate::sync::Deadline;
+use crate::track::{Timeline, Turn, Wait, timelines_of};
+use crate::{process, recording};
+
+impl<S: State> Stream<S> {
+    /// Whether all its work is done. Does not block, and cannot be captured.
+    ///
+    /// # Errors
+    /// The failure of that work, or of work that it depends on.
+    #[track_caller]
+    #[doc(alias("hipStreamQuery", "cudaStreamQuery", "cuStreamQuery"))]
+    pub fn query(&self) -> Result<bool>
+    where
+        S: CanQuery,
+    {
+        let call = Call::here("Stream::query");
+        self.allow_host_wait(call)?;
+        self.queue.timeline.query_all(|turn| ticket_for_all_work(turn, call))
+    }
+
+    /// Blocks until the work enqueued so far is done, foreign work included. Cannot be captured.
+    ///
+    /// # Errors
+    /// The failure of that work, or of work that it depends on, as soon as it is known.
+    #[track_caller]
+    #[doc(alias("hipStreamSynchronize", "cudaStreamSynchronize", "cuStreamSynchronize"))]
+    pub fn synchronize(&self) -> Result<()>
+    where
+        S: CanBlock,
+    {
+        self.wait_for_all(Wait::forever(Call::here("Stream::synchronize")))
+    }
+
+    /// Like [`synchronize`](Self::synchronize), but gives up after `timeout`. The work goes on.
+    #[track_caller]
+    pub fn synchronize_timeout(&self, timeout: Duration) -> Result<()>
+    where
+        S: CanBlock,
+    {
+        self.wait_for_all(Wait::new(
+            Call::here("Stream::synchronize_timeout"),
+            Deadline::after(timeout),
+        ))
+    }
+
+    /// Applies the capture rules to a call that asks about this stream.
+    pub(crate) fn allow_host_wait(&self, call: Call) -> Result<()> {
+        process::ensure_usable()?;
+        recording::refuse_if_capturing(call, &self.queue.timeline)?;
+        recording::allow_host_wait(call)
+    }
+
+    fn wait_for_all(&self, wait: Wait) -> Result<()> {
+        self.allow_host_wait(wait.call)?;
+        let timeline = &self.queue.timeline;
+        timeline.wait(take_ticket_for_all_work(timeline, wait)?, wait)
+    }
+}
+
+impl Device {
+    /// Blocks until the work enqueued so far on this device's [`Stream`]s is done.
+    ///
+    /// Streams that this crate does not know are not waited for: the driver's own call would
+    /// invalidate every capture in the process.
+    ///
+    /// # Errors
+    /// If one of those streams is capturing, or has failed and is still open.
+    #[track_caller]
+    #[doc(alias("hipDeviceSynchronize", "cudaDeviceSynchronize", "cuCtxSynchronize"))]
+    pub fn synchronize(&self) -> Result<()> {
+        self.wait_for_all(Wait::forever(Call::here("Device::synchronize")))
+    }
+
+    /// Like [`synchronize`](Self::synchronize), but gives up after `timeout`. The work goes on.
+    #[track_caller]
+    pub fn synchronize_timeout(&self, timeout: Duration) -> Result<()> {
+        self.wait_for_all(Wait::new(
+            Call::here("Device::synchronize_timeout"),
+            Deadline::after(timeout),
+        ))
+    }
+
+    fn wait_for_all(&self, wait: Wait) -> Result<()> {
+        let timelines = timelines_of(self.context()?);
+        timelines
+            .iter()
+            .try_for_each(|timeline| recording::refuse_if_capturing(wait.call, timeline))?;
+        recording::allow_host_wait(wait.call)?;
+        let goal = |timeline: &Timeline| match take_ticket_for_all_work(timeline, wait) {
+            Err(_) if timeline.is_closed() => Ok(timeline.submitted()),
+            ticket => ticket,
+        };
+        let goals = timelines.iter().map(|timeline| goal(timeline)).collect::<Result<Vec<_>>>()?;
+        timelines.iter().zip(goals).try_for_each(|(timeline, ticket)| {
+            match timeline.wait(ticket, wait) {
+                // Its owner has let go of a failed stream, and has moved on.
+                Err(_) if timeline.is_closed() && timeline.check(ticket).is_err() => Ok(()),
+                outcome => outcome,
+            }
+        })
+    }
+}
+
+fn take_ticket_for_all_work(timeline: &Timeline, wait: Wait) -> Result<u64> {
+    let mut turn = timeline.take_turn_within(wait.deadline).ok_or_else(|| wait.timed_out())?;
+    ticket_for_all_work(&mut turn, wait.call)
+}
+
+/// A new ticket is not done until the driver says so, and so stands for foreign work too.
+fn ticket_for_all_work(turn: &mut Turn<'_>, call: Call) -> Result<u64> {
+    recording::require_running(turn, call)?;
+    Ok(turn.next_ticket())
+}

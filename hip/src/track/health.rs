@@ -1,0 +1,126 @@
+//! Failures that travel with work.
+//!
+//! An aborted collective ends normally and leaves garbage, so the driver never reports it. Instead
+//! a stream *watches* the health of its unfinished work, and fails for good if that is lost first.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use crate::error::Error;
+
+static FAILURES: AtomicU64 = AtomicU64::new(0);
+
+/// How many failures this process has seen. While it is zero, no result needs checking.
+#[inline]
+pub(crate) fn failure_count() -> u64 {
+    FAILURES.load(Ordering::Acquire)
+}
+
+/// The fate of some ordered work, whose pieces have rising serial numbers.
+#[derive(Debug, Default)]
+pub(crate) struct Health {
+    failure: OnceLock<Error>,
+    /// The last piece that was seen to finish before any failure.
+    confirmed: AtomicU64,
+    /// Whether the work waits for other ranks, and so may never finish.
+    pub(crate) can_stall: bool,
+}
+
+impl Health {
+    pub(crate) fn new(can_stall: bool) -> Self {
+        Self { can_stall, ..Self::default() }
+    }
+
+    /// Returns whether this was the first failure, which is the one that is kept.
+    pub(crate) fn fail(&self, error: Error) -> bool {
+        let is_first = self.failure.set(error).is_ok();
+        FAILURES.fetch_add(1, Ordering::SeqCst);
+        is_first
+    }
+
+    #[inline]
+    pub(crate) fn failure(&self) -> Option<&Error> {
+        self.failure.get()
+    }
+}
+
+/// Tickets `first..=last` of a stream depend on `health`, up to its piece `serial`.
+#[derive(Clone)]
+pub(super) struct Watch {
+    pub(super) health: Arc<Health>,
+    pub(super) serial: u64,
+    pub(super) first: u64,
+    pub(super) last: u64,
+}
+
+/// What one stream's work depends on, and where it went wrong.
+#[derive(Default)]
+pub(super) struct Watches {
+    open: Vec<Watch>,
+    /// The first ticket whose results cannot be trusted, and why.
+    failure: Option<(u64, Error)>,
+}
+
+impl Watches {
+    pub(super) fn add(&mut self, health: &Arc<Health>, serial: u64, ticket: u64) {
+        match self.open.iter_mut().find(|watch| Arc::ptr_eq(&watch.health, health)) {
+            Some(watch) => (watch.serial, watch.last) = (watch.serial.max(serial), ticket),
+            None => self.open.push(Watch {
+                health: Arc::clone(health),
+                serial,
+                first: ticket,
+                last: ticket,
+            }),
+        }
+    }
+
+    /// The watches that a wait for `ticket` takes on.
+    pub(super) fn covering(&self, ticket: u64) -> Vec<Watch> {
+        self.open.iter().filter(|watch| watch.first <= ticket).cloned().collect()
+    }
+
+    pub(super) fn fail(&mut self, ticket: u64, error: &Error) {
+        if self.failure.is_none() {
+            FAILURES.fetch_add(1, Ordering::SeqCst);
+        }
+        if self.failure.as_ref().is_none_or(|&(first_bad, _)| ticket < first_bad) {
+            self.failure = Some((ticket, error.clone()));
+        }
+    }
+
+    /// The failure that spoils `ticket`, given that all up to `completed` was judged before.
+    pub(super) fn failure_at(&mut self, ticket: u64, completed: u64) -> Option<&Error> {
+        self.notice_failures(completed);
+        self.failure.as_ref().filter(|&&(first_bad, _)| first_bad <= ticket).map(|(_, error)| error)
+    }
+
+    /// Judges the work from `was_completed` to `completed`, which the driver has just called done.
+    /// A failure is set before its abort starts, so work that the abort ended is seen as failed.
+    pub(super) fn advance(&mut self, was_completed: u64, completed: u64) {
+        self.notice_failures(was_completed);
+        let first_bad = self.failure.as_ref().map_or(u64::MAX, |&(first_bad, _)| first_bad);
+        self.open.retain(|watch| {
+            if watch.last <= completed && watch.last < first_bad {
+                watch.health.confirmed.fetch_max(watch.serial, Ordering::AcqRel);
+            }
+            watch.last > completed
+        });
+    }
+
+    /// The first ticket that may be waiting for another rank.
+    pub(super) fn first_stalling(&self) -> Option<u64> {
+        self.open.iter().filter(|watch| watch.health.can_stall).map(|watch| watch.first).min()
+    }
+
+    fn notice_failures(&mut self, completed: u64) {
+        let spoiled = self.open.iter().filter_map(|watch| {
+            let error = watch.health.failure()?;
+            (watch.serial > watch.health.confirmed.load(Ordering::Acquire))
+                .then_some((watch.first, error))
+        });
+        if let Some((first, error)) = spoiled.min_by_key(|&(first, _)| first) {
+            let error = error.clone();
+            self.fail(first.max(completed + 1), &error);
+        }
+    }
+}

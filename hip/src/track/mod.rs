@@ -1,0 +1,18 @@
+//! How far each stream has got, what that work depends on, and what must outlive it.
+//!
+//! Every submission to a stream takes the next *ticket*. Nothing is recorded on the device for it.
+//! A *fence* is an event that is recorded only when somebody needs to know that a ticket is done.
+
+mod fences;
+mod health;
+mod order;
+mod release;
+mod timeline;
+mod usage;
+mod wait;
+
+pub(crate) use health::{Health, failure_count};
+pub(crate) use order::Order;
+pub(crate) use timeline::{Timeline, Turn, next_id, timelines_of};
+pub(crate) use usage::{Access, Usage};
+pub(crate) use wait::Wait;

@@ -1,0 +1,8 @@
+//! Moving and setting memory. Every copy and fill is asynchronous and names its stream: HIP's
+//! synchronous ones invalidate every capture in the process.
+
+mod copy;
+mod fill;
+mod slices;
+
+pub use copy::{Copy2d, Memory};

@@ -1,0 +1,111 @@
+//! Threads for calls that can hang. A stuck call costs its own thread and nothing else.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::{mem, thread};
+
+use super::contain_panic;
+use crate::error::{Error, Result};
+use crate::process::{self, BackgroundCall};
+use crate::sync::lock;
+
+/// Clean-up beyond this many threads queues up, since a burst of drops is no reason for more.
+const MOST_CLEAN_UP_THREADS: usize = 32;
+const MOST_IDLE_THREADS: usize = 8;
+
+type Job = Box<dyn FnOnce() + Send>;
+
+struct Pool {
+    jobs: VecDeque<Job>,
+    threads: usize,
+    busy: usize,
+}
+
+static POOL: Mutex<Pool> = Mutex::new(Pool { jobs: VecDeque::new(), threads: 0, busy: 0 });
+static JOB_ADDED: Condvar = Condvar::new();
+
+/// Starts `job` at once.
+pub(crate) fn start(job: impl FnOnce() + Send + 'static) -> Result<()> {
+    let mut pool = lock(&POOL);
+    if !pool.has_free_thread() {
+        pool.add_thread()?;
+    }
+    pool.jobs.push_front(Box::new(job));
+    JOB_ADDED.notify_one();
+    Ok(())
+}
+
+/// Runs `job` soon. After `fork` or during exit, it is leaked instead.
+pub(crate) fn clean_up(job: impl FnOnce() + Send + 'static) {
+    if !process::is_running() {
+        return mem::forget(job);
+    }
+    let mut pool = lock(&POOL);
+    let wants_thread = !pool.has_free_thread() && pool.threads < MOST_CLEAN_UP_THREADS;
+    let added = if wants_thread { pool.add_thread() } else { Ok(()) };
+    pool.jobs.push_back(Box::new(job));
+    drop(pool);
+    JOB_ADDED.notify_one();
+    if let Err(error) = added {
+        log::warn!("a release is delayed: {error}");
+    }
+}
+
+/// A job that goes to [`clean_up`] when this is dropped, which therefore never blocks.
+pub(crate) struct OnDrop(Mutex<Option<Job>>);
+
+impl OnDrop {
+    pub(crate) fn new(job: impl FnOnce() + Send + 'static) -> Self {
+        Self(Mutex::new(Some(Box::new(job))))
+    }
+
+    /// For a user's value, whose destructor may do anything.
+    pub(crate) fn dropping(value: impl Send + 'static) -> Self {
+        Self::new(move || drop(value))
+    }
+}
+
+impl Drop for OnDrop {
+    fn drop(&mut self) {
+        lock(&self.0).take().into_iter().for_each(clean_up);
+    }
+}
+
+pub(super) fn is_idle() -> bool {
+    let pool = lock(&POOL);
+    pool.busy == 0 && pool.jobs.is_empty()
+}
+
+impl Pool {
+    fn has_free_thread(&self) -> bool {
+        self.threads > self.busy + self.jobs.len()
+    }
+
+    fn add_thread(&mut self) -> Result<()> {
+        let spawned = thread::Builder::new().name("hip-helper".to_owned()).spawn(serve);
+        spawned.map_err(|cause| Error::io("cannot start a helper thread", &cause))?;
+        self.threads += 1;
+        Ok(())
+    }
+}
+
+fn serve() {
+    let mut pool = lock(&POOL);
+    loop {
+        if let Some(job) = pool.jobs.pop_front() {
+            pool.busy += 1;
+            drop(pool);
+            match BackgroundCall::begin() {
+                Some(_call) => contain_panic(job),
+                None => mem::forget(job),
+            }
+            pool = lock(&POOL);
+            pool.busy -= 1;
+        } else if pool.threads - pool.busy > MOST_IDLE_THREADS {
+            pool.threads -= 1;
+            return;
+        } else {
+            pool = JOB_ADDED.wait(pool).unwrap_or_else(PoisonError::into_inner);
+        }
+    }
+}
