@@ -115,3 +115,19 @@ crate::function_table! {
     /// Frees memory from `ncclMemAlloc`. Since 2.19.
     fn ncclMemFree(pointer: *mut c_void) -> ncclResult_t;
 }
+
+#[cfg(all(test, target_pointer_width = "64"))]
+mod tests {
+    use std::mem::offset_of;
+
+    use super::Config;
+
+    /// The layout probe checks only the fields that the installed header has.
+    #[test]
+    fn config_has_the_layout_of_2_27() {
+        assert_eq!(Config::default().size, 72);
+        assert_eq!(offset_of!(Config, trafficClass), 44);
+        assert_eq!(offset_of!(Config, commName), 48);
+        assert_eq!(offset_of!(Config, nvlsCTAs), 68);
+    }
+}

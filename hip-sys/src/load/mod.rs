@@ -108,3 +108,22 @@ fn library_folders(root: &Path) -> Vec<PathBuf> {
     let below = ["lib", "lib64", &multiarch, &format!("usr/{multiarch}"), "usr/lib64"];
     std::iter::once(root.to_owned()).chain(below.map(|folder| root.join(folder))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{env, fs, process};
+
+    use super::roots;
+
+    #[test]
+    fn installations_are_ordered_by_number_after_the_default() {
+        let opt = env::temp_dir().join(format!("hip-sys-opt-{}", process::id()));
+        let expected = ["rocm", "rocm-10.0.0", "rocm-7.11.0", "rocm-7.2.4", "rocm-6.4.3"];
+        for name in expected.iter().chain(&["cuda-13.0"]) {
+            fs::create_dir_all(opt.join(name)).unwrap();
+        }
+        let found = roots::installed_in(&opt);
+        fs::remove_dir_all(&opt).unwrap();
+        assert_eq!(found, expected.map(|name| opt.join(name)));
+    }
+}
