@@ -1,0 +1,121 @@
+//! What tests of every part share.
+
+mod hold;
+pub mod kernels;
+mod twins;
+
+use std::fmt::Debug;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+pub use hold::hold;
+pub use kernels::Kernels;
+use rccl::hip::{self, Backend, CaptureRule, Device, Error, ErrorKind, Runtime};
+
+use crate::harness::{Outcome, place};
+
+/// For a wait that must succeed, however busy the machine is.
+pub const PATIENCE: Duration = Duration::from_secs(20);
+/// For a wait that must time out.
+pub const MOMENT: Duration = Duration::from_millis(50);
+
+/// This rank's device. Ranks share devices if there are too few.
+pub fn device() -> hip::Result<Device> {
+    Device::new(place().rank % Device::all()?.len())
+}
+
+pub fn backend() -> Backend {
+    Runtime::get().unwrap().backend()
+}
+
+/// Waits until all that was dropped has been released.
+pub fn settle() -> hip::Result<()> {
+    Runtime::get()?.settle(PATIENCE)
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "it never happened that {what}");
+        thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// Runs `job` on a new thread, and waits for it.
+pub fn on_another_thread<R: Send>(job: impl FnOnce() -> R + Send) -> R {
+    thread::scope(|scope| scope.spawn(job).join().unwrap())
+}
+
+/// Writes a file that other processes see whole or not at all.
+pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap())?;
+    file.write_all(bytes)?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+/// Asserts that a result is an error of a kind, whose message has each of some words. Gives the error.
+///
+/// `assert_fails!(stream.copy(&a, &b), InvalidArgument, "3 elements")`
+macro_rules! assert_fails {
+    ($result:expr, $kind:ident $(, $words:expr)* $(,)?) => {{
+        let error: rccl::Error = $result.map(drop).expect_err(concat!("expected ", stringify!($kind)));
+        let is_kind = matches!(error.kind(), rccl::ErrorKind::$kind { .. });
+        assert!(is_kind, "expected {}, got {error:#?}", stringify!($kind));
+        $(assert!(error.to_string().contains($words), "expected {:?} in: {error}", $words);)*
+        error
+    }};
+}
+pub(crate) use assert_fails;
+
+/// Asserts that a call was refused for breaking `expected`.
+#[track_caller]
+pub fn assert_refused<T>(result: hip::Result<T>, expected: CaptureRule) -> Error {
+    let Err(error) = result else { panic!("the call was allowed, despite {expected:?}") };
+    let is_right =
+        matches!(error.kind(), ErrorKind::CaptureViolation { rule, .. } if *rule == expected);
+    assert!(is_right, "expected {expected:?}, got {error:#?}");
+    error
+}
+
+/// Like `assert_eq!`, for slices too long to print.
+#[track_caller]
+pub fn assert_same<T: PartialEq + Debug>(found: &[T], expected: &[T]) {
+    assert_eq!(found.len(), expected.len(), "the lengths differ");
+    if let Some(index) = found.iter().zip(expected).position(|(a, b)| a != b) {
+        let (len, found, expected) = (found.len(), &found[index], &expected[index]);
+        panic!("element {index} of {len} is {found:?}, not {expected:?}");
+    }
+}
+
+/// Counts the drops of its [`token`](Self::token)s.
+#[derive(Default)]
+pub struct Drops(Arc<AtomicUsize>);
+
+pub struct DropToken(Arc<AtomicUsize>);
+
+impl Drops {
+    pub fn token(&self) -> DropToken {
+        DropToken(Arc::clone(&self.0))
+    }
+
+    /// The count once the releases that can happen have. Nothing may be waiting for held work.
+    pub fn settled(&self) -> Outcome<usize> {
+        settle()?;
+        Ok(self.now())
+    }
+
+    pub fn now(&self) -> usize {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
+impl Drop for DropToken {
+    fn drop(&mut self) {
+        self.0.fetch_add(1, Ordering::SeqCst);
+    }
+}
