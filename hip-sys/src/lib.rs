@@ -28,6 +28,8 @@
 pub mod compat;
 mod library;
 pub mod load;
+#[cfg(feature = "nvidia")]
+pub mod nvidia;
 mod table;
 
 pub use bindings::*;

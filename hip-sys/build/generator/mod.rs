@@ -112,7 +112,7 @@ fn include_folders() -> Vec<PathBuf> {
         .find_map(|folder| folder.join("hipconfig").canonicalize().ok());
     let mut folders = roots::configured();
     folders.extend(hipconfig.iter().flat_map(|program| roots::enclosing_roots(program)));
-    folders.extend(roots::installed_in(Path::new("/opt")));
+    folders.extend(roots::installed_in(Path::new("/opt"), "rocm"));
     folders.push("/usr".into());
     folders.retain(|folder| !folder.is_file());
     folders.iter().flat_map(|root| [root.join("include"), root.join("usr/include")]).collect()

@@ -13,7 +13,7 @@
 
 mod dl;
 pub(crate) mod error;
-mod roots;
+pub(crate) mod roots;
 mod search;
 
 use std::path::{Path, PathBuf};
@@ -39,7 +39,7 @@ pub unsafe fn hip(explicit: Option<&Path>) -> Result<Library, LoadError> {
     let search = Search::new("HIP", HIP_STEM, &HIP_MAJORS, c"hipGetDeviceCount")
         .explicit(explicit, "HIP_RS_HIP_LIBRARY")
         .folders(roots::configured())
-        .fallback_folders(roots::installed_in(Path::new("/opt")))
+        .fallback_folders(roots::installed_in(Path::new("/opt"), "rocm"))
         .advice("Install ROCm's HIP runtime, or set ROCM_PATH to where it is.");
     // SAFETY: the caller's promise is the same.
     unsafe { open(&search) }
@@ -122,7 +122,7 @@ mod tests {
         for name in expected.iter().chain(&["cuda-13.0"]) {
             fs::create_dir_all(opt.join(name)).unwrap();
         }
-        let found = roots::installed_in(&opt);
+        let found = roots::installed_in(&opt, "rocm");
         fs::remove_dir_all(&opt).unwrap();
         assert_eq!(found, expected.map(|name| opt.join(name)));
     }

@@ -60,16 +60,16 @@ pub(crate) fn configured() -> Vec<PathBuf> {
     VARIABLES.into_iter().flat_map(paths_in).flat_map(|path| enclosing_roots(&path)).collect()
 }
 
-/// The installations in `parent`, normally `/opt`: `rocm`, then `rocm-*` from newest to oldest.
-pub(crate) fn installed_in(parent: &Path) -> Vec<PathBuf> {
+/// The installations of `product` in `parent`, such as `rocm`, then `rocm-*` from newest to oldest.
+pub(crate) fn installed_in(parent: &Path, product: &str) -> Vec<PathBuf> {
     let version = |name: &str| -> Vec<u64> {
         name.split(|c: char| !c.is_ascii_digit()).filter_map(|part| part.parse().ok()).collect()
     };
     let mut names: Vec<String> = (fs::read_dir(parent).into_iter().flatten().flatten())
         .filter_map(|entry| entry.file_name().into_string().ok())
-        .filter(|name| name.starts_with("rocm") && name != "rocm")
+        .filter(|name| name.starts_with(product) && name != product)
         .collect();
     names.sort_by_key(|name| std::cmp::Reverse((version(name), name.clone())));
-    names.insert(0, "rocm".to_owned());
+    names.insert(0, product.to_owned());
     names.iter().map(|name| parent.join(name)).collect()
 }

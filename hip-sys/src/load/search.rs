@@ -116,6 +116,13 @@ impl Search {
         self
     }
 
+    /// One more versioned name, for a library whose soname has more than a major version.
+    #[cfg(feature = "nvidia")]
+    pub(crate) fn also_version(mut self, version: &str) -> Self {
+        self.names.insert(self.names.len() - 1, format!("{}.so.{version}", self.stem));
+        self
+    }
+
     pub(super) fn is_explicit(&self) -> bool {
         !self.explicit.is_empty()
     }
