@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::process;
 use crate::sync::lock;
 use crate::track::{Health, Order, Timeline, next_id};
+use crate::worker::helper::OnDrop;
 use crate::worker::poller;
 
 /// Something that must give up its driver objects when a sequence fails.
@@ -166,6 +167,11 @@ impl Marker {
         if !self.has_ended() && process::ensure_usable().is_ok() {
             self.timeline.refresh();
         }
+    }
+
+    /// Like [`clean_up`](crate::ext::clean_up), once the work has ended.
+    pub fn clean_up_after(&self, release: impl FnOnce() + Send + 'static) {
+        self.timeline.keep_until(self.ticket, OnDrop::new(release));
     }
 
     /// Has another thread [`update`](Self::update) it, for a caller that a stuck driver must not stop.

@@ -101,6 +101,11 @@ impl Error {
         Self::new(ErrorKind::Unsupported { symbol, needs: needs.into(), found: found.into() })
     }
 
+    /// An [`ErrorKind::OutOfMemory`].
+    pub fn out_of_memory(requested: usize, device: Option<usize>) -> Self {
+        Self::new(ErrorKind::OutOfMemory { requested, device })
+    }
+
     /// An [`ErrorKind::InvalidArgument`].
     pub fn invalid_argument(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidArgument { message: message.into() })

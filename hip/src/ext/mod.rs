@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 pub use device_ptr::DevicePtr;
 pub use hip_sys as sys;
-pub use task::{Task, clean_up, spawn};
+pub use task::{Task, clean_up, clean_up_device, spawn};
 
 use crate::call::Call;
 use crate::device::Device;

@@ -50,6 +50,12 @@ pub fn clean_up(release: impl FnOnce() + Send + 'static) {
     helper::clean_up(release);
 }
 
+/// Like [`clean_up`], for a release that waits for the whole device, as freeing memory does. It runs
+/// when no collective is unfinished there, since it could deadlock with one.
+pub fn clean_up_device(device: &Device, release: impl FnOnce() + Send + 'static) {
+    crate::memory::when_no_collective_runs(device.core.context, release);
+}
+
 impl<T> Task<T> {
     /// Blocks for up to `timeout`, and takes the job's result if it is there.
     pub fn wait(&mut self, timeout: Duration) -> Option<Result<T>> {

@@ -228,19 +228,7 @@ impl<S: State> Stream<S> {
         destination: &Span<'_, T>,
         reach: Reach,
     ) -> Result<()> {
-        if source.len != destination.len {
-            return Err(call.bad_argument(format_args!(
-                "the source has {} elements, and the destination {}",
-                source.len, destination.len
-            )));
-        }
-        let (kind, size) = plan(call, source, destination)?;
-        self.submit(call, |work| {
-            let from = source.declare(work, Access::Read, reach)?;
-            let to = destination.declare(work, Access::Write, reach)?;
-            // SAFETY: both have that many bytes, do not overlap, and outlive the copy.
-            unsafe { work.copy(from, to, source.len * size, kind) }
-        })
+        self.submit(call, |work| work.copy_spans(source, destination, reach))
     }
 }
 
@@ -280,7 +268,36 @@ fn plan<T: Element>(
     }
 }
 
-impl Submission<'_> {
+impl<'env> Submission<'env> {
+    /// Enqueues a copy between two buffers of the stream's device, as [`Stream::copy`] does.
+    pub fn copy_buffer<T: Element>(
+        &mut self,
+        source: &'env Buffer<T>,
+        destination: &'env Buffer<T>,
+    ) -> Result<()> {
+        self.copy_spans(&source.span(), &destination.span(), Reach::OwnDevice)
+    }
+
+    #[inline]
+    fn copy_spans<T: Element>(
+        &mut self,
+        source: &Span<'_, T>,
+        destination: &Span<'_, T>,
+        reach: Reach,
+    ) -> Result<()> {
+        if source.len != destination.len {
+            return Err(self.call.bad_argument(format_args!(
+                "the source has {} elements, and the destination {}",
+                source.len, destination.len
+            )));
+        }
+        let (kind, size) = plan(self.call, source, destination)?;
+        let from = source.declare(self, Access::Read, reach)?;
+        let to = destination.declare(self, Access::Write, reach)?;
+        // SAFETY: both have that many bytes, do not overlap, and outlive the copy.
+        unsafe { self.copy(from, to, source.len * size, kind) }
+    }
+
     /// # Safety
     /// Both ranges are valid for `bytes`, are of the kinds that `kind` says, do not overlap, and
     /// outlive the copy.
