@@ -40,6 +40,11 @@ pub(crate) fn ensure_usable() -> Result<()> {
     if is_running() && INSIDE.get().is_none() { Ok(()) } else { Err(refusal()) }
 }
 
+/// For the few calls that are sound inside a callback.
+pub(crate) fn ensure_running() -> Result<()> {
+    if is_running() { Ok(()) } else { Err(refusal()) }
+}
+
 #[cold]
 fn refusal() -> Error {
     Error::invalid_state(match (STATE.load(Ordering::Relaxed), INSIDE.get()) {

@@ -37,7 +37,7 @@ use std::sync::Arc;
 
 pub use device_ptr::DevicePtr;
 pub use hip_sys as sys;
-pub use task::{Task, clean_up, clean_up_device, spawn};
+pub use task::{Task, clean_up, clean_up_device, detach, spawn};
 
 use crate::call::Call;
 use crate::device::Device;
@@ -113,9 +113,7 @@ impl<S: State> Stream<S> {
 /// Makes `device` current on this thread for raw calls, and keeps those calls from invalidating a
 /// capture because of its mode. Dropping the guard restores both. It works inside [`submit`].
 pub fn make_current(device: &Device) -> Result<CurrentDevice> {
-    if !process::is_running() {
-        process::ensure_usable()?;
-    }
+    process::ensure_running()?;
     device.core.context.enter().map(|current| CurrentDevice { _current: current })
 }
 

@@ -28,12 +28,9 @@ pub fn spawn<T: Send + 'static>(
     device: &Device,
     job: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<Task<T>> {
-    if !process::is_running() {
-        process::ensure_usable()?;
-    }
     let outcome = Arc::new(Outcome { result: Mutex::new(None), is_set: Condvar::new() });
     let (context, shared) = (device.core.context, Arc::clone(&outcome));
-    helper::start(move || {
+    detach(move || {
         let result =
             panic::catch_unwind(AssertUnwindSafe(|| context.enter().and_then(|_current| job())));
         *lock(&shared.result) = Some(
@@ -42,6 +39,13 @@ pub fn spawn<T: Send + 'static>(
         shared.is_set.notify_all();
     })?;
     Ok(Task(outcome))
+}
+
+/// Starts `job` on a helper thread at once, with no device current and nobody to wait for it.
+/// For a release that may wait for others, and so must not queue behind them.
+pub fn detach(job: impl FnOnce() + Send + 'static) -> Result<()> {
+    process::ensure_running()?;
+    helper::start(job)
 }
 
 /// Runs `release` on a helper thread, for a destructor that must not block. It may queue behind
