@@ -29,6 +29,12 @@ cached() {
   echo "$folder"
 }
 
+# download_wheel REQUIREMENT FOLDER
+download_wheel() {
+  python3 -m pip download --quiet --disable-pip-version-check --no-cache-dir --no-deps \
+    --only-binary :all: --python-version 3.11 --dest "$2" "$1"
+}
+
 conda_environment() {
   micromamba create --yes --quiet --channel conda-forge --prefix "${@: -1}" "${@:1:$#-1}"
 }
