@@ -26,9 +26,7 @@ mod tests;
 
 use crate::{Error, Result};
 
-pub(crate) use metadata::Metadata;
-#[allow(unused_imports)]
-pub(crate) use metadata::{KernelInfo, Parameter};
+pub(crate) use metadata::{Metadata, Parameter};
 
 const MAX_IMAGE_BYTES: u64 = 4 << 30;
 

@@ -3,7 +3,8 @@ mod images;
 
 use images::*;
 
-use super::{KernelInfo, Parameter, check};
+use super::metadata::KernelInfo;
+use super::{Parameter, check};
 
 const MI200: &str = "gfx90a:sramecc+:xnack-";
 
