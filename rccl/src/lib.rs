@@ -1,11 +1,75 @@
-//! Safe collectives on RCCL.
+//! Safe multi-GPU collectives on AMD's RCCL, with a deadline on everything.
+//!
+//! One process per GPU, under torchrun, mpirun or srun:
+//!
+//! ```no_run
+//! use rccl::{Communicator, ReduceOp};
+//!
+//! let comm = Communicator::from_env()?;
+//! let stream = comm.device().stream()?;
+//! let gradients = stream.upload(&[comm.rank() as f32; 1024])?;
+//! comm.all_reduce_in_place(&stream, &gradients, ReduceOp::Avg)?;
+//! let averages: Vec<f32> = stream.download(&gradients)?;
+//! # Ok::<(), rccl::Error>(())
+//! ```
+//!
+//! | to | start at |
+//! | --- | --- |
+//! | use devices, streams, memory, kernels and graphs | [`hip`] |
+//! | run collectives, and know what happens when a rank dies | [`Communicator`] |
+//! | drive several GPUs from one thread, or exchange with peers | [`Group`] |
+//! | start ranks as processes | [`Job`] |
+//! | see what the installed library can do | [`Library`] |
+//! | find which rank is stuck | [`FlightRecord`] |
+//!
+//! # Features
+//!
+//! - `nvidia` (default): runs on NVIDIA GPUs too, through the CUDA driver and NCCL.
+//! - `emulator`: adds GPUs made of host threads, for tests. It is used only when asked for.
+//! - `half`: `half::f16` and `half::bf16` as element types.
 
+// Each group of modules builds only on those above it.
 mod id;
-mod rendezvous;
 mod settings;
+mod sync;
+
+mod library;
+mod options;
+mod reduce_op;
+mod rendezvous;
+
+mod raw;
+mod record;
+mod recorder;
+mod registry;
+mod warmth;
+
+mod exit;
+mod operation;
+mod rank;
+mod watchdog;
+
+mod agreement;
+mod issue;
+
+mod collectives;
+mod communicator;
+mod group;
 
 pub use hip;
 pub use hip::{Error, ErrorKind, Result};
+pub use rccl_sys as sys;
 
+pub use crate::communicator::{Communicator, Registration};
+pub use crate::group::Group;
 pub use crate::id::UniqueId;
+pub use crate::library::{Feature, Library};
+pub use crate::options::CommunicatorOptions;
+pub use crate::record::{FlightEntry, FlightRecord, Operation, OperationKind, OperationState};
+pub use crate::reduce_op::ReduceOp;
 pub use crate::rendezvous::{Job, Launcher};
+
+const _: () = {
+    const fn is_shareable<T: Send + Sync + Unpin + 'static>() {}
+    is_shareable::<(Communicator, Registration, Library, FlightRecord, Job, Group<'static>)>();
+};

@@ -12,13 +12,11 @@ const TIMEOUT_VARIABLE: &str = "HIP_RS_TIMEOUT";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// The deadline of a communicator whose options give none.
-#[expect(dead_code)]
 pub(crate) fn default_timeout() -> Result<Duration> {
     Variables::PROCESS.timeout()
 }
 
 /// An on/off variable, or `None` if it is unset.
-#[expect(dead_code)]
 pub(crate) fn flag(name: &str) -> Result<Option<bool>> {
     Variables::PROCESS.flag(name)
 }

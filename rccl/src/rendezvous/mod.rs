@@ -182,7 +182,6 @@ impl Job {
     }
 
     /// The device that this process should use, out of those that it sees.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub(crate) fn device_ordinal(&self, device_count: usize) -> Result<usize> {
         let problem = match self.local_rank {
             // The scheduler gave each task a GPU of its own, and hid the rest.

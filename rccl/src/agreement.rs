@@ -1,0 +1,198 @@
+//! The opt-in check that all ranks make the same call, before any of them enqueues it.
+//!
+//! Each rank describes its call in text. A collective's descriptions are gathered by all ranks; a
+//! send's goes to its receiver. A description is a format byte and UTF-8, padded with zeros.
+
+use std::collections::BTreeMap;
+
+use hip::{Error, PinnedBuffer, Result};
+
+use crate::issue::{Item, issue_together};
+use crate::operation::{Planner, Primitive};
+use crate::record::{Operation, OperationKind};
+
+const FORMAT: u8 = 1;
+const DESCRIPTION_SIZE: usize = 160;
+
+/// Blocks until the peers of `items` have made their calls, and fails if those differ.
+#[track_caller]
+pub(crate) fn check(items: &[Item<'_>]) -> Result<()> {
+    let items: Vec<_> =
+        items.iter().filter(|item| item.rank().checks_agreement() && !is_local(item)).collect();
+    let descriptions = exchange(&items, |item| encode(&describe(&item.plan.operation)))?;
+    items
+        .iter()
+        .zip(descriptions)
+        .try_for_each(|(item, received)| compare_descriptions(item, &received))?;
+
+    // Only now is it known that every rank will take part in this second round.
+    let uneven: Vec<_> =
+        items.into_iter().filter(|item| is_uneven(item.plan.operation.kind)).collect();
+    let traffic = exchange(&uneven, |item| {
+        traffic_of(item).iter().flat_map(|bytes| bytes.to_le_bytes()).collect()
+    })?;
+    uneven.iter().zip(traffic).try_for_each(|(item, received)| compare_traffic(item, &received))
+}
+
+fn is_local(item: &Item<'_>) -> bool {
+    is_point_to_point(item.plan.operation.kind)
+        && item.plan.operation.peer == Some(item.rank().index)
+}
+
+fn is_point_to_point(kind: OperationKind) -> bool {
+    matches!(kind, OperationKind::Send | OperationKind::Recv)
+}
+
+fn is_uneven(kind: OperationKind) -> bool {
+    matches!(kind, OperationKind::AllGatherUneven | OperationKind::AllToAllUneven)
+}
+
+fn describe(operation: &Operation) -> String {
+    match operation.kind {
+        kind if is_point_to_point(kind) => {
+            format!("{} {}", operation.count, operation.element_name())
+        }
+        kind if is_uneven(kind) => format!("{kind} of {}", operation.element_name()),
+        _ => operation.to_string(),
+    }
+}
+
+fn encode(description: &str) -> Vec<u8> {
+    let mut bytes = [&[FORMAT], description.as_bytes()].concat();
+    bytes.resize(DESCRIPTION_SIZE, 0);
+    bytes
+}
+
+fn decode(bytes: &[u8]) -> String {
+    match bytes {
+        [FORMAT, text @ ..] => String::from_utf8_lossy(text).trim_end_matches('\0').to_owned(),
+        _ => "something that this release cannot read".to_owned(),
+    }
+}
+
+/// The bytes that this rank sends to each peer, then those that it receives from each.
+fn traffic_of(item: &Item<'_>) -> Vec<u64> {
+    let size = item.rank().size;
+    let mut traffic = vec![0; 2 * size];
+    for step in &item.plan.steps {
+        traffic[usize::from(step.primitive == Primitive::Recv) * size
+            + step.peer.unsigned_abs() as usize] = step.count as u64;
+    }
+    traffic
+}
+
+/// Sends each item's message the way that its data would go, and returns what arrives for each.
+#[track_caller]
+fn exchange(items: &[&Item<'_>], message: impl Fn(&Item<'_>) -> Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    let mut probes = Vec::new();
+    for item in items {
+        // The user's stream may be capturing, and this must run now.
+        let (handle, stream) = (item.handle, item.rank().side_stream()?);
+        let operation = item.plan.operation;
+        let planner = Planner {
+            rank: item.rank(),
+            kind: OperationKind::AgreementCheck,
+            location: operation.location,
+        };
+        let own = stream.upload(&message(item))?;
+        let mut plan = match (operation.kind, operation.peer) {
+            (OperationKind::Send, Some(peer)) => planner.send(&own, peer),
+            (OperationKind::Recv, Some(peer)) => planner.recv(&own, peer),
+            _ => planner.all_gather(&own, &stream.alloc(own.len() * item.rank().size)?),
+        }?;
+        plan.operation = Operation { kind: OperationKind::AgreementCheck, peer: None, ..operation };
+        probes.push(Item { handle, stream, plan });
+    }
+    issue_together(&probes)?;
+    probes.iter().map(fetch).collect()
+}
+
+/// A download would be refused inside a capture; waiting for the communicator's own work is not.
+fn fetch(probe: &Item<'_>) -> Result<Vec<u8>> {
+    let Some(received) = &probe.plan.destination else { return Ok(Vec::new()) };
+    let rank = probe.rank();
+    let host: PinnedBuffer<u8> = rank.device.alloc_pinned(received.len())?;
+    probe.stream.copy(received, &host)?;
+    hip::ext::submit(probe.stream, "the agreement check", |work| work.follow(&rank.sequence))?;
+    rank.await_work(|waited| rank.check_waited(waited))?;
+    Ok(host.read()?.to_vec())
+}
+
+fn compare_descriptions(item: &Item<'_>, received: &[u8]) -> Result<()> {
+    let operation = item.plan.operation;
+    let calls: Vec<String> = received.chunks(DESCRIPTION_SIZE).map(decode).collect();
+    match (operation.kind, operation.peer, calls.first()) {
+        (OperationKind::Send, ..) => Ok(()),
+        (OperationKind::Recv, Some(peer), Some(sent))
+            if *sent != decode(&encode(&describe(&operation))) =>
+        {
+            // The sender does not know, and goes on to send what nobody will receive.
+            let message = format!(
+                "rank {peer} sends {sent}, but rank {} calls {operation} at {}",
+                item.rank().index,
+                operation.location
+            );
+            Err(item.rank().fail(Error::mismatch(vec![peer], message)))
+        }
+        _ => odd_ones_out(&calls).map_or(Ok(()), |(ranks, sides)| {
+            Err(Error::mismatch(
+                ranks,
+                format!("ranks disagree about the call at {}: {sides}", operation.location),
+            ))
+        }),
+    }
+}
+
+/// The ranks outside the largest camp, where a tie goes to the lowest rank's, and what each camp called.
+fn odd_ones_out(calls: &[String]) -> Option<(Vec<usize>, String)> {
+    let mut camps: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    calls.iter().enumerate().for_each(|(rank, call)| camps.entry(call).or_default().push(rank));
+    let mut camps: Vec<_> = camps.into_iter().collect();
+    camps.sort_by_key(|(_, ranks)| (ranks.len(), std::cmp::Reverse(ranks[0])));
+    let (_, minorities) = camps.split_last().filter(|(_, minorities)| !minorities.is_empty())?;
+    let mut odd: Vec<usize> =
+        minorities.iter().flat_map(|(_, ranks)| ranks.iter().copied()).collect();
+    odd.sort_unstable();
+    let side = |(call, ranks): &(&str, Vec<usize>)| match &ranks[..] {
+        [rank] => format!("rank {rank} calls {call}"),
+        ranks => format!("ranks {ranks:?} call {call}"),
+    };
+    Some((odd, camps.iter().map(side).collect::<Vec<_>>().join("; ")))
+}
+
+fn compare_traffic(item: &Item<'_>, received: &[u8]) -> Result<()> {
+    let size = item.rank().size;
+    let table: Vec<u64> = received.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+    for (sender, receiver) in
+        (0..size).flat_map(|sender| (0..size).map(move |receiver| (sender, receiver)))
+    {
+        let (sent, expected) =
+            (table[sender * 2 * size + receiver], table[receiver * 2 * size + size + sender]);
+        if sent != expected {
+            let Operation { kind, location, .. } = item.plan.operation;
+            let message = format!(
+                "ranks disagree about the {kind} at {location}: rank {sender} sends {sent} bytes to rank {receiver}, which expects {expected}"
+            );
+            return Err(Error::mismatch(vec![sender.min(receiver), sender.max(receiver)], message));
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_minority_is_named() {
+        let calls = |texts: &[&str]| {
+            odd_ones_out(&texts.iter().map(|&text| text.to_owned()).collect::<Vec<_>>())
+        };
+        assert_eq!(calls(&["a", "a"]), None);
+        assert_eq!(
+            calls(&["b", "a", "a"]),
+            Some((vec![0], "rank 0 calls b; ranks [1, 2] call a".to_owned()))
+        );
+        assert_eq!(calls(&["b", "a"]).unwrap().0, [1]);
+    }
+}

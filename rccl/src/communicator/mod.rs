@@ -1,0 +1,259 @@
+//! Communicators: making them, asking about them, and ending them.
+
+mod create;
+mod derive;
+mod register;
+
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hip::ext::{self, Marker, Task};
+use hip::{Device, Error, Result};
+pub use register::Registration;
+
+use crate::issue::Handle;
+use crate::library::Library;
+use crate::options::{Settings, check_timeout};
+use crate::rank::{HANG_ADVICE, Rank};
+use crate::raw::{self, Ending, RawComm};
+use crate::record::FlightRecord;
+use crate::sync::{lock, retry};
+use crate::{exit, watchdog};
+
+const FAILURE_POLL: Duration = Duration::from_millis(10);
+
+/// One rank of a group of GPUs that run collectives together.
+///
+/// Clones are handles to one communicator. Dropping the last returns at once: it is destroyed in the
+/// background, after its work and after every graph that captured it.
+///
+/// # Collectives
+///
+/// - Every rank must make the same calls in the same order, with the same lengths, types, operators
+///   and roots. This is the one thing that the safe API assumes and cannot check alone; if it is
+///   broken, the library may write out of bounds on the device.
+///   [`check_agreement`](crate::CommunicatorOptions::check_agreement) verifies it.
+/// - Everything else is checked before anything is enqueued.
+/// - A call enqueues on its stream and returns. The first of each kind, type, size and peer also
+///   blocks until the peers have made it, and any call blocks while 128 are unfinished on its stream.
+///   One thread that drives several ranks must therefore use a [`Group`](crate::Group).
+/// - Each can be captured. All ranks must then launch their graphs in the same order too.
+/// - A communicator's operations and graph launches run in the order of the calls, even on
+///   different streams.
+///
+/// # Failure
+///
+/// Each operation has a [deadline](crate::CommunicatorOptions::timeout). When one passes, when the
+/// library reports an error, or on [`abort`](Self::abort), the communicator fails for good. So does
+/// each stream that has unfinished work of it or waits for such work, and each buffer that this work
+/// may have written: waits and downloads return the error, never garbage. This covers the local rank
+/// only. A rank whose peer aborts may receive garbage before it learns of that.
+#[derive(Clone)]
+#[doc(alias("ncclComm_t", "Comm", "ProcessGroup"))]
+pub struct Communicator {
+    pub(crate) handle: Arc<Handle>,
+}
+
+impl Communicator {
+    fn from_raw_comm(
+        library: &'static Library,
+        device: &Device,
+        raw: RawComm,
+        settings: Settings,
+    ) -> Result<Self> {
+        watchdog::start()?;
+        let rank = Rank::new(library, device, raw, settings)?;
+        exit::abort_at_exit(&rank);
+        Ok(Self { handle: Arc::new(Handle(rank)) })
+    }
+
+    #[inline]
+    fn state(&self) -> &Arc<Rank> {
+        &self.handle.0
+    }
+
+    /// This rank's number, from 0.
+    #[inline]
+    #[doc(alias = "ncclCommUserRank")]
+    pub fn rank(&self) -> usize {
+        self.state().index
+    }
+
+    /// The number of ranks.
+    #[inline]
+    #[doc(alias("ncclCommCount", "world_size"))]
+    pub fn size(&self) -> usize {
+        self.state().size
+    }
+
+    /// This rank's device.
+    #[inline]
+    #[doc(alias = "ncclCommCuDevice")]
+    pub fn device(&self) -> &Device {
+        &self.state().device
+    }
+
+    /// The deadline of each operation.
+    pub fn timeout(&self) -> Duration {
+        self.state().timeout()
+    }
+
+    /// Changes the deadline on this rank, also for operations that are already enqueued. Ranks can
+    /// so be given long to start, and little to answer.
+    pub fn set_timeout(&self, timeout: Duration) -> Result<()> {
+        check_timeout(timeout).map(|timeout| self.state().set_timeout(timeout))
+    }
+
+    /// Returns its failure, if it has one. Does not block.
+    ///
+    /// `Ok` does not prove that the peers are alive: often only a deadline finds a dead one.
+    #[doc(alias = "ncclCommGetAsyncError")]
+    pub fn health(&self) -> Result<()> {
+        ensure_running()?;
+        self.state().notice_background_error();
+        self.state().sequence.check()
+    }
+
+    /// This rank's last operations, and how far each has got. Does not block.
+    pub fn flight_record(&self) -> FlightRecord {
+        self.update_progress();
+        self.state().flight_record()
+    }
+
+    /// Fails it for good on this rank, and makes its running work end. It returns at once, from any
+    /// thread, and wakes whatever waits for that work.
+    ///
+    /// Graphs that captured it are destroyed, and their handles then return the error. Work that had
+    /// finished stays valid. Other ranks are not told, and find out by their deadlines.
+    #[track_caller]
+    #[doc(alias = "ncclCommAbort")]
+    pub fn abort(&self) {
+        if ext::is_running() {
+            self.update_progress();
+            self.state().fail(Error::aborted(format!(
+                "the communicator was aborted at {}",
+                std::panic::Location::caller()
+            )));
+        }
+    }
+
+    /// Closes it for every handle, and blocks until its work is done and the library has freed it.
+    /// Graphs that captured it are destroyed. Every rank should close, or drop, at about the same time.
+    ///
+    /// # Errors
+    /// The failure of its last work. [`Timeout`](hip::ErrorKind::Timeout) if the work takes longer than
+    /// `timeout`, which aborts it, or if the library does, which then goes on in the background.
+    #[track_caller]
+    #[doc(alias("ncclCommDestroy", "ncclCommFinalize"))]
+    pub fn close(self, timeout: Duration) -> Result<()> {
+        ext::allow_blocking("Communicator::close")?;
+        let rank = self.state();
+        let start = Instant::now();
+        let in_time = |_| {
+            if start.elapsed() < timeout {
+                Ok(())
+            } else {
+                Err(Error::timeout("closing the communicator", timeout).with_rank(rank.index))
+            }
+        };
+        let work = rank.await_work(|waited| {
+            in_time(waited)
+                .map_err(|error| error.with_note(HANG_ADVICE).with_attachment(rank.flight_record()))
+        });
+        if let Err(error) = &work {
+            rank.fail(error.clone());
+        } else if Arc::strong_count(&self.handle) > 1 {
+            // This takes the graphs away, and refuses other handles' work.
+            rank.sequence.fail(raw::closed());
+        }
+        let is_idle = rank.sequence.last().is_none_or(|last| last.has_ended());
+        rank.end(if is_idle { Ending::Destroy } else { Ending::Abort });
+        work.and(retry(|| rank.ended.get().cloned(), in_time).and_then(|ended| ended))
+    }
+
+    /// Lends the `ncclComm_t` for raw calls, with its device current. No other call, and no abort, runs
+    /// on it meanwhile, so do not call this communicator's methods from `call`.
+    ///
+    /// Work enqueued through it has no deadline, and keeps nothing alive.
+    pub fn with_raw<R>(&self, call: impl FnOnce(*mut c_void) -> R) -> Result<R> {
+        let _current = ext::make_current(self.device())?;
+        let pass = self.state().pass()?;
+        Ok(call(pass.comm()?.pointer().cast()))
+    }
+
+    /// So that work which has finished is known to have.
+    fn update_progress(&self) {
+        let markers = lock(&self.state().recorder).unfinished_markers();
+        markers.iter().rev().for_each(Marker::update);
+    }
+
+    /// Runs a call that may wait for other ranks, under the deadline. If it fails, so does the communicator.
+    fn call_with_peers<T: Send + 'static>(
+        &self,
+        what: &str,
+        call: impl FnOnce(&RawComm) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let task = self.start_with_peers(call)?;
+        self.finish_with_peers(what, task)
+    }
+
+    fn start_with_peers<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&RawComm) -> Result<T> + Send + 'static,
+    ) -> Result<Task<T>> {
+        let rank = Arc::clone(self.state());
+        rank.sequence.check()?;
+        ext::spawn(self.device(), move || call(rank.pass()?.comm()?))
+    }
+
+    fn finish_with_peers<T>(&self, what: &str, task: Task<T>) -> Result<T> {
+        let rank = self.state();
+        finish(task, what, Instant::now(), rank.timeout(), || rank.sequence.check())
+            .map_err(|error| rank.fail(error))
+    }
+}
+
+/// Waits for a task until `timeout` after `start`, or until `may_go_on` fails.
+fn finish<T>(
+    mut task: Task<T>,
+    what: &str,
+    start: Instant,
+    timeout: Duration,
+    mut may_go_on: impl FnMut() -> Result<()>,
+) -> Result<T> {
+    loop {
+        if let Some(outcome) = task.wait(FAILURE_POLL) {
+            return outcome;
+        }
+        may_go_on()?;
+        if start.elapsed() >= timeout {
+            return Err(Error::timeout(what, timeout).with_note(HANG_ADVICE));
+        }
+    }
+}
+
+fn ensure_running() -> Result<()> {
+    if ext::is_running() { Ok(()) } else { hip::Runtime::get().map(drop) }
+}
+
+/// Handles are equal if they are of the same rank of the same communicator.
+impl PartialEq for Communicator {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.handle, &other.handle)
+    }
+}
+
+impl Eq for Communicator {}
+
+impl fmt::Debug for Communicator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Communicator")
+            .field("rank", &self.rank())
+            .field("size", &self.size())
+            .field("device", &self.device().ordinal())
+            .field("has_failed", &self.state().sequence.check().is_err())
+            .finish()
+    }
+}

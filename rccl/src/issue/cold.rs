@@ -1,0 +1,63 @@
+//! Calls that may block until a peer makes them, run where they can be given up on.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hip::Result;
+use hip::ext::{self, Submission};
+
+use super::{Routed, primitives};
+use crate::operation::Plan;
+use crate::rank::Rank;
+use crate::sync::lock;
+
+const FAILURE_POLL: Duration = Duration::from_millis(10);
+/// A call that is about to return by itself is not worth leaking a stream for.
+const LAST_CHANCE: Duration = Duration::from_millis(100);
+
+#[cold]
+pub(super) fn enqueue(
+    works: &mut [Submission<'_>],
+    ranks: &[&Arc<Rank>],
+    routed: &[Routed<'_>],
+    is_group: bool,
+) -> Result<()> {
+    let owned_ranks: Vec<Arc<Rank>> = ranks.iter().copied().cloned().collect();
+    let owned: Arc<Vec<(Arc<Rank>, usize, Plan)>> = Arc::new(
+        routed
+            .iter()
+            .map(|routed| (Arc::clone(routed.rank), routed.stream, routed.plan.clone()))
+            .collect(),
+    );
+    let for_helper = Arc::clone(&owned);
+    let mut task = ext::spawn(&ranks[0].device, move || {
+        let routed: Vec<_> = for_helper
+            .iter()
+            .map(|(rank, stream, plan)| Routed { rank, stream: *stream, plan })
+            .collect();
+        primitives::enqueue(&owned_ranks.iter().collect::<Vec<_>>(), &routed, is_group)
+    })?;
+
+    let start = Instant::now();
+    let error = loop {
+        if let Some(outcome) = task.wait(FAILURE_POLL) {
+            return outcome.map(|()| note_warm(routed, is_group));
+        }
+        if let Err(error) = ranks.iter().try_for_each(|rank| rank.check_waited(start.elapsed())) {
+            break error;
+        }
+    };
+    if task.wait(LAST_CHANCE).is_none() {
+        // The helper may yet enqueue, at a time that nothing tracks.
+        works.iter_mut().for_each(|work| work.abandon(&error));
+        std::mem::forget(owned);
+    }
+    Err(error)
+}
+
+fn note_warm(routed: &[Routed<'_>], is_group: bool) {
+    for Routed { rank, plan, .. } in routed {
+        let mut warmth = lock(&rank.warmth);
+        plan.steps.iter().for_each(|step| warmth.note(step.shape(is_group), step.count));
+    }
+}

@@ -1,0 +1,213 @@
+//! Calls that are built from sends and receives where the library has no function for them.
+
+use hip::{Buffer, Element, Result};
+
+use super::{Plan, Planner, Primitive, Step, address};
+
+impl Planner<'_> {
+    pub(crate) fn gather<T: Element>(
+        &self,
+        input: &Buffer<T>,
+        output: Option<&Buffer<T>>,
+        root: usize,
+    ) -> Result<Plan> {
+        let output = self.at_root(root, "output", output)?;
+        let plan = self.plan(input, input.len(), Some(root), Some(input), output)?;
+        output.map_or(Ok(()), |output| self.check_fit("output", output, self.rank.size, input))?;
+        if self.uses_native(self.rank.library.functions.ncclGather.is_some()) {
+            return Ok(plan.with_step(Step::moving(
+                Primitive::Gather,
+                input.address(),
+                address(output),
+                input.size_in_bytes(),
+                root,
+            )));
+        }
+        let incoming = output.map(|output| self.even_pieces(output)).transpose()?;
+        self.exchange(plan, vec![(root, input.to_bytes())], incoming.unwrap_or_default())
+    }
+
+    pub(crate) fn scatter<T: Element>(
+        &self,
+        input: Option<&Buffer<T>>,
+        output: &Buffer<T>,
+        root: usize,
+    ) -> Result<Plan> {
+        let input = self.at_root(root, "input", input)?;
+        let plan = self.plan(output, output.len(), Some(root), input, Some(output))?;
+        input.map_or(Ok(()), |input| self.check_fit("input", input, self.rank.size, output))?;
+        if self.uses_native(self.rank.library.functions.ncclScatter.is_some()) {
+            return Ok(plan.with_step(Step::moving(
+                Primitive::Scatter,
+                address(input),
+                output.address(),
+                output.size_in_bytes(),
+                root,
+            )));
+        }
+        let outgoing = input.map(|input| self.even_pieces(input)).transpose()?;
+        self.exchange(plan, outgoing.unwrap_or_default(), vec![(root, output.to_bytes())])
+    }
+
+    pub(crate) fn all_to_all<T: Element>(
+        &self,
+        input: &Buffer<T>,
+        output: &Buffer<T>,
+    ) -> Result<Plan> {
+        let size = self.rank.size;
+        let plan = self.plan(input, input.len() / size, None, Some(input), Some(output))?;
+        if !input.len().is_multiple_of(size) {
+            return Err(self.refuse(format_args!(
+                "{} input elements do not divide among {size} ranks",
+                input.len()
+            )));
+        }
+        self.check_apart(input, output)?;
+        self.check_fit("output", output, 1, input)?;
+        if self.uses_native(self.rank.library.functions.ncclAllToAll.is_some()) {
+            return Ok(plan.with_step(Step::moving(
+                Primitive::AllToAll,
+                input.address(),
+                output.address(),
+                input.size_in_bytes() / size,
+                0,
+            )));
+        }
+        self.exchange(plan, self.even_pieces(input)?, self.even_pieces(output)?)
+    }
+
+    pub(crate) fn all_gather_uneven<T: Element>(
+        &self,
+        input: &Buffer<T>,
+        output: &Buffer<T>,
+        counts: &[usize],
+    ) -> Result<Plan> {
+        let plan = self.plan(input, input.len(), None, Some(input), Some(output))?;
+        let incoming = self.pieces("output", output, counts)?;
+        let own = self.rank.index;
+        if counts[own] != input.len() {
+            return Err(self.refuse(format_args!(
+                "the counts give this rank {} elements, but its input has {}",
+                counts[own],
+                input.len()
+            )));
+        }
+        self.check_overlap(output, counts[..own].iter().sum(), input)?;
+        self.exchange(
+            plan,
+            (0..self.rank.size).map(|peer| (peer, input.to_bytes())).collect(),
+            incoming,
+        )
+    }
+
+    pub(crate) fn all_to_all_uneven<T: Element>(
+        &self,
+        input: &Buffer<T>,
+        input_counts: &[usize],
+        output: &Buffer<T>,
+        output_counts: &[usize],
+    ) -> Result<Plan> {
+        let plan = self.plan(input, input.len(), None, Some(input), Some(output))?;
+        self.check_apart(input, output)?;
+        self.exchange(
+            plan,
+            self.pieces("input", input, input_counts)?,
+            self.pieces("output", output, output_counts)?,
+        )
+    }
+
+    /// With one rank all of these are a copy, and some versions of RCCL hang instead.
+    fn uses_native(&self, is_present: bool) -> bool {
+        is_present && self.rank.size > 1
+    }
+
+    fn check_apart<T: Element>(&self, input: &Buffer<T>, output: &Buffer<T>) -> Result<()> {
+        if input.overlaps(output) {
+            Err(self.refuse("the input and the output overlap, and this call has no in-place form"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn even_pieces<T: Element>(&self, buffer: &Buffer<T>) -> Result<Vec<Piece>> {
+        self.pieces("whole", buffer, &vec![buffer.len() / self.rank.size; self.rank.size])
+    }
+
+    /// Cuts all of `buffer` into one piece for each rank.
+    fn pieces<T: Element>(
+        &self,
+        role: &str,
+        buffer: &Buffer<T>,
+        counts: &[usize],
+    ) -> Result<Vec<Piece>> {
+        if counts.len() != self.rank.size {
+            return Err(self.refuse(format_args!(
+                "needs one {role} count for each of {} ranks, got {}",
+                self.rank.size,
+                counts.len()
+            )));
+        }
+        let total: u128 = counts.iter().map(|&count| count as u128).sum();
+        if total != buffer.len() as u128 {
+            return Err(self.refuse(format_args!(
+                "needs {total} {role} elements (the sum of the counts), got {}",
+                buffer.len()
+            )));
+        }
+        let mut end = 0;
+        let piece = |(peer, &count): (usize, &usize)| {
+            end += count;
+            Ok((peer, buffer.slice(end - count..end)?.to_bytes()))
+        };
+        counts.iter().enumerate().map(piece).collect()
+    }
+
+    fn exchange(&self, mut plan: Plan, outgoing: Vec<Piece>, incoming: Vec<Piece>) -> Result<Plan> {
+        let own = self.rank.index;
+        let own_piece = |pieces: &[Piece]| {
+            pieces.iter().find(|(peer, _)| *peer == own).map(|(_, piece)| piece.clone())
+        };
+        if let Some((from, to)) = own_piece(&outgoing).zip(own_piece(&incoming)) {
+            plan.local_copy = self.copy_to_self(from, to)?;
+        }
+        for (peer, piece) in outgoing.into_iter().filter(|(peer, _)| *peer != own) {
+            plan = plan.with_step(Step::moving(
+                Primitive::Send,
+                piece.address(),
+                0,
+                piece.len(),
+                peer,
+            ));
+        }
+        for (peer, piece) in incoming.into_iter().filter(|(peer, _)| *peer != own) {
+            plan = plan.with_step(Step::moving(
+                Primitive::Recv,
+                0,
+                piece.address(),
+                piece.len(),
+                peer,
+            ));
+        }
+        Ok(plan)
+    }
+
+    /// The library would copy as much as is sent, past the end of a shorter receiver, so it is not asked.
+    pub(crate) fn copy_to_self(
+        &self,
+        from: Buffer<u8>,
+        to: Buffer<u8>,
+    ) -> Result<Option<(Buffer<u8>, Buffer<u8>)>> {
+        if from.len() != to.len() {
+            return Err(self.refuse(format_args!(
+                "this rank sends {} bytes to itself, but receives {}",
+                from.len(),
+                to.len()
+            )));
+        }
+        self.check_overlap(&to, 0, &from)?;
+        Ok((from.address() != to.address()).then_some((from, to)))
+    }
+}
+
+/// A peer, and the bytes that go to it or come from it.
+type Piece = (usize, Buffer<u8>);

@@ -1,0 +1,135 @@
+//! Calls that every library has a function for.
+
+use hip::{Buffer, Element, Numeric, Result};
+
+use super::{Plan, Planner, Primitive, Step, address};
+use crate::ReduceOp;
+use crate::library::Feature;
+use crate::record::Operation;
+
+impl Planner<'_> {
+    #[inline]
+    pub(crate) fn all_reduce<T: Numeric>(
+        &self,
+        input: &Buffer<T>,
+        output: &Buffer<T>,
+        op: ReduceOp,
+    ) -> Result<Plan> {
+        let plan = self.plan(input, input.len(), None, Some(input), Some(output))?;
+        self.check_fit("output", output, 1, input)?;
+        self.reducing(plan, Primitive::AllReduce, input, op)
+    }
+
+    pub(crate) fn reduce<T: Numeric>(
+        &self,
+        input: &Buffer<T>,
+        output: Option<&Buffer<T>>,
+        op: ReduceOp,
+        root: usize,
+    ) -> Result<Plan> {
+        let output = self.at_root(root, "output", output)?;
+        let plan = self.plan(input, input.len(), Some(root), Some(input), output)?;
+        output.map_or(Ok(()), |output| self.check_fit("output", output, 1, input))?;
+        self.reducing(plan, Primitive::Reduce, input, op)
+    }
+
+    pub(crate) fn reduce_scatter<T: Numeric>(
+        &self,
+        input: &Buffer<T>,
+        output: &Buffer<T>,
+        op: ReduceOp,
+    ) -> Result<Plan> {
+        let plan = self.plan(input, output.len(), None, Some(input), Some(output))?;
+        self.check_fit("input", input, self.rank.size, output)?;
+        self.reducing(plan, Primitive::ReduceScatter, input, op)
+    }
+
+    /// The smallest collective that nobody finishes before all have begun.
+    pub(crate) fn barrier(&self, scratch: &Buffer<u8>) -> Result<Plan> {
+        let plan = self.all_reduce(scratch, scratch, ReduceOp::Max)?;
+        Ok(Plan { operation: Operation::without_data(self.kind, self.location), ..plan })
+    }
+
+    pub(crate) fn broadcast<T: Element>(
+        &self,
+        input: Option<&Buffer<T>>,
+        output: &Buffer<T>,
+        root: usize,
+    ) -> Result<Plan> {
+        let input = self.at_root(root, "input", input)?;
+        let plan = self.plan(output, output.len(), Some(root), input, Some(output))?;
+        input.map_or(Ok(()), |input| self.check_fit("input", input, 1, output))?;
+        Ok(plan.with_step(Step::moving(
+            Primitive::Broadcast,
+            address(input),
+            output.address(),
+            output.size_in_bytes(),
+            root,
+        )))
+    }
+
+    pub(crate) fn all_gather<T: Element>(
+        &self,
+        input: &Buffer<T>,
+        output: &Buffer<T>,
+    ) -> Result<Plan> {
+        let plan = self.plan(input, input.len(), None, Some(input), Some(output))?;
+        self.check_fit("output", output, self.rank.size, input)?;
+        Ok(plan.with_step(Step::moving(
+            Primitive::AllGather,
+            input.address(),
+            output.address(),
+            input.size_in_bytes(),
+            0,
+        )))
+    }
+
+    pub(crate) fn send<T: Element>(&self, input: &Buffer<T>, peer: usize) -> Result<Plan> {
+        let mut plan = self.plan(input, input.len(), Some(peer), Some(input), None)?;
+        plan.steps.push(Step::moving(
+            Primitive::Send,
+            input.address(),
+            0,
+            input.size_in_bytes(),
+            peer,
+        ));
+        Ok(plan)
+    }
+
+    pub(crate) fn recv<T: Element>(&self, output: &Buffer<T>, peer: usize) -> Result<Plan> {
+        let mut plan = self.plan(output, output.len(), Some(peer), None, Some(output))?;
+        plan.steps.push(Step::moving(
+            Primitive::Recv,
+            0,
+            output.address(),
+            output.size_in_bytes(),
+            peer,
+        ));
+        Ok(plan)
+    }
+
+    #[inline]
+    fn reducing<T: Numeric>(
+        &self,
+        mut plan: Plan,
+        primitive: Primitive,
+        model: &Buffer<T>,
+        op: ReduceOp,
+    ) -> Result<Plan> {
+        let library = self.rank.library;
+        let dtype = library.reducible(model.dtype(), &self.rank.device)?;
+        if matches!(op, ReduceOp::PreMulSum(_)) {
+            library.require(Feature::PreMulSum)?;
+        }
+        plan.operation.op = Some(op);
+        let Operation { count, peer, .. } = plan.operation;
+        let bytes = Step::moving(
+            primitive,
+            address(plan.source.as_ref()),
+            address(plan.destination.as_ref()),
+            count,
+            peer.unwrap_or(0),
+        );
+        Ok(plan.with_step(Step { dtype, op: op.lower(model.dtype())?, ..bytes }))
+    }
+}

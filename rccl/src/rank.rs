@@ -1,0 +1,231 @@
+//! One rank of a communicator: its state, how it fails, and how it ends.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use hip::ext::{self, Sequence};
+use hip::{Device, Error, Result, Stream};
+use once_cell::sync::OnceCell;
+
+use crate::library::Library;
+use crate::options::Settings;
+use crate::raw::{Ending, Gate, Pass, RawComm};
+use crate::record::{FlightRecord, OperationState};
+use crate::recorder::Recorder;
+use crate::registry::Registry;
+use crate::sync::{lock, retry};
+use crate::warmth::Warmth;
+
+/// How many entries on each side of the stuck one a timeout prints. Its attachment has them all.
+const PRINTED_AROUND: usize = 4;
+pub(crate) const HANG_ADVICE: &str = "a rank has died, is stuck, or made a different call (HIP_RS_CHECK_AGREEMENT=1 finds \
+    that); if none has, the machine is the likely cause, so run `rccl doctor`";
+
+/// It outlives the user's handles until its work is done and the C communicator is gone.
+pub(crate) struct Rank {
+    pub(crate) library: &'static Library,
+    pub(crate) device: Device,
+    pub(crate) index: usize,
+    pub(crate) size: usize,
+    pub(crate) sequence: Sequence,
+    pub(crate) gate: Gate,
+    pub(crate) recorder: Mutex<Recorder>,
+    pub(crate) warmth: Mutex<Warmth>,
+    pub(crate) registry: Registry,
+    /// Whether the watchdog has it on its list.
+    pub(crate) is_watched: AtomicBool,
+    /// Set once the C communicator is gone, or could not be ended.
+    pub(crate) ended: OnceLock<Result<()>>,
+    is_ending: AtomicBool,
+    side_stream: OnceCell<Stream>,
+    settings: Settings,
+    timeout_nanos: AtomicU64,
+}
+
+impl Rank {
+    pub(crate) fn new(
+        library: &'static Library,
+        device: &Device,
+        raw: RawComm,
+        settings: Settings,
+    ) -> Result<Arc<Self>> {
+        let (index, size) = raw.identity()?;
+        let rank = Self {
+            library,
+            device: device.clone(),
+            index,
+            size,
+            sequence: Sequence::collective(),
+            gate: Gate::new(raw),
+            recorder: Mutex::default(),
+            warmth: Mutex::default(),
+            registry: Registry::default(),
+            is_watched: AtomicBool::new(false),
+            ended: OnceLock::new(),
+            is_ending: AtomicBool::new(false),
+            side_stream: OnceCell::new(),
+            settings,
+            timeout_nanos: AtomicU64::new(0),
+        };
+        rank.set_timeout(settings.timeout);
+        Ok(Arc::new(rank))
+    }
+
+    #[inline]
+    pub(crate) fn ordinal(&self) -> Option<usize> {
+        Some(self.device.ordinal())
+    }
+
+    #[inline]
+    pub(crate) fn checks_agreement(&self) -> bool {
+        self.settings.checks_agreement && self.size > 1
+    }
+
+    /// A stream of our own, which never captures.
+    pub(crate) fn side_stream(&self) -> Result<&Stream> {
+        self.side_stream.get_or_try_init(|| self.device.stream())
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        let mut settings = self.settings;
+        settings.timeout = self.timeout();
+        settings
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        Duration::from_nanos(self.timeout_nanos.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn set_timeout(&self, timeout: Duration) {
+        self.timeout_nanos
+            .store(u64::try_from(timeout.as_nanos()).unwrap_or(u64::MAX), Ordering::Relaxed);
+    }
+
+    /// Takes the gate, unless the communicator fails, or stays busy until its deadline.
+    #[inline]
+    pub(crate) fn pass(self: &Arc<Self>) -> Result<Pass<'_>> {
+        let pass = retry(|| self.gate.try_pass(), |waited| self.check_waited(waited))?;
+        self.sequence.check().map(|()| pass)
+    }
+
+    /// For loops that wait on the library: fails the communicator once `waited` is past its deadline.
+    pub(crate) fn check_waited(self: &Arc<Self>, waited: Duration) -> Result<()> {
+        if waited >= self.timeout() && self.sequence.check().is_ok() {
+            self.fail(self.timeout_error());
+        }
+        self.sequence.check()
+    }
+
+    /// Blocks until all work so far has ended, or `may_go_on` fails. No capture mode forbids this wait.
+    pub(crate) fn await_work(
+        &self,
+        mut may_go_on: impl FnMut(Duration) -> Result<()>,
+    ) -> Result<()> {
+        let Some(last) = self.sequence.last() else { return Ok(()) };
+        let has_ended = || {
+            last.update();
+            last.has_ended().then_some(())
+        };
+        retry(has_ended, |waited| last.check().and_then(|()| may_go_on(waited)))?;
+        last.check()
+    }
+
+    pub(crate) fn flight_record(&self) -> FlightRecord {
+        FlightRecord {
+            rank: self.index,
+            size: self.size,
+            device: self.device.ordinal(),
+            entries: lock(&self.recorder).entries(),
+        }
+    }
+
+    /// Blames the oldest unfinished operation or, if the host is stuck capturing one, the newest.
+    pub(crate) fn timeout_error(&self) -> Error {
+        let record = self.flight_record();
+        let unfinished =
+            record.entries.iter().position(|entry| entry.state == OperationState::Unfinished);
+        let stuck = unfinished.unwrap_or(record.entries.len().saturating_sub(1));
+        let operation = record.entries.get(stuck).map_or_else(
+            || "a call on the communicator".to_owned(),
+            |entry| {
+                format!(
+                    "operation #{}, {} at {},",
+                    entry.sequence, entry.operation, entry.operation.location
+                )
+            },
+        );
+        let around = record
+            .entries
+            .iter()
+            .skip(stuck.saturating_sub(PRINTED_AROUND))
+            .take(2 * PRINTED_AROUND + 1);
+        let excerpt = FlightRecord { entries: around.copied().collect(), ..record };
+        Error::timeout(operation, self.timeout())
+            .with_note(HANG_ADVICE)
+            .with_note(excerpt.to_string())
+            .with_attachment(record)
+    }
+
+    /// Fails it for good, then aborts it in the background. Returns the failure that is kept.
+    ///
+    /// The order matters: aborted kernels end as if they had succeeded.
+    pub(crate) fn fail(self: &Arc<Self>, error: Error) -> Error {
+        let error = error.with_rank(self.index);
+        if self.sequence.fail(error.clone())
+            && !matches!(error.kind(), hip::ErrorKind::Aborted { .. })
+        {
+            log::error!("aborting a communicator: {error}");
+        }
+        self.end(Ending::Abort);
+        self.sequence.check().err().unwrap_or(error)
+    }
+
+    /// Fails it if the library has met an error in the background. Does not block.
+    pub(crate) fn notice_background_error(self: &Arc<Self>) {
+        let problem =
+            self.gate.try_pass().and_then(|pass| pass.comm().ok()?.background_error().err());
+        if let Some(error) = problem {
+            self.fail(error.with_attachment(self.flight_record()));
+        }
+    }
+
+    /// Runs `release` on a helper thread, once the work so far has ended.
+    pub(crate) fn after_work(&self, release: impl FnOnce() + Send + 'static) {
+        match self.sequence.last() {
+            Some(marker) => marker.clean_up_after(release),
+            None => ext::clean_up(release),
+        }
+    }
+
+    pub(crate) fn is_ending(&self) -> bool {
+        self.is_ending.load(Ordering::Acquire)
+    }
+
+    /// Ends the C communicator on a helper thread, once no call is inside it. The first ending counts.
+    pub(crate) fn end(self: &Arc<Self>, ending: Ending) {
+        if self.is_ending.swap(true, Ordering::AcqRel) {
+            return;
+        }
+        let rank = Arc::clone(self);
+        let job = move || {
+            let raw = rank.gate.pass().take();
+            let outcome = raw.map_or(Ok(()), |raw| raw.end(ending));
+            if outcome.is_ok() {
+                rank.registry.clear();
+            }
+            rank.report_end(outcome);
+        };
+        if let Err(error) = ext::detach(job) {
+            self.report_end(Err(error));
+        }
+    }
+
+    fn report_end(&self, outcome: Result<()>) {
+        if let Err(error) =
+            self.ended.get_or_init(|| outcome.map_err(|error| error.with_rank(self.index)))
+        {
+            log::warn!("leaking a communicator: {error}");
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The C communicator, behind the gate that every call on it passes.
+//!
+//! The library allows one call at a time, and aborting frees the communicator. So abort takes the
+//! gate like any call, and empties it.
+
+use std::ffi::c_int;
+use std::sync::{Mutex, MutexGuard};
+
+use hip::{Device, Error, Result};
+use rccl_sys::{ncclComm_t, ncclResult_t};
+
+use crate::library::{Library, ffi};
+use crate::sync::{lock, try_lock};
+
+/// A C communicator that is ours to end, unless it has an owner.
+pub(crate) struct RawComm {
+    library: &'static Library,
+    device: Device,
+    /// Null once it has been ended.
+    pointer: ncclComm_t,
+    owner: Option<Box<dyn Send>>,
+}
+
+// SAFETY: any thread may use a communicator, one at a time, which `&mut` or the gate ensures.
+unsafe impl Send for RawComm {}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ending {
+    /// Flushes, and may wait for other ranks.
+    Destroy,
+    /// Makes running kernels end, with garbage.
+    Abort,
+}
+
+impl RawComm {
+    /// # Safety
+    /// `pointer` is a live, blocking communicator on `device` that no other code is using. Without
+    /// an `owner`, nothing else will end it; with one, it lives until that is dropped.
+    pub(crate) unsafe fn new(
+        library: &'static Library,
+        device: &Device,
+        pointer: ncclComm_t,
+        owner: Option<Box<dyn Send>>,
+    ) -> Self {
+        Self { library, device: device.clone(), pointer, owner }
+    }
+
+    #[inline]
+    pub(crate) fn pointer(&self) -> ncclComm_t {
+        self.pointer
+    }
+
+    /// Its rank and size, as the library has them.
+    pub(crate) fn identity(&self) -> Result<(usize, usize)> {
+        let (library, device) = (self.library, Some(self.device.ordinal()));
+        let (mut rank, mut size, mut ordinal): (c_int, c_int, c_int) = (0, 0, 0);
+        // SAFETY: the communicator is live, and the outputs are live locals.
+        unsafe {
+            ffi!(library, device, functions.ncclCommUserRank(self.pointer, &raw mut rank))?;
+            ffi!(library, device, functions.ncclCommCount(self.pointer, &raw mut size))?;
+            ffi!(library, device, functions.ncclCommCuDevice(self.pointer, &raw mut ordinal))?;
+        }
+        match (usize::try_from(rank), usize::try_from(size)) {
+            (Ok(rank), Ok(size)) if rank < size && usize::try_from(ordinal).ok() == device => {
+                Ok((rank, size))
+            }
+            _ => Err(Error::invalid_argument(format!(
+                "the communicator is rank {rank} of {size} on device {ordinal}, not on device {}",
+                self.device.ordinal()
+            ))),
+        }
+    }
+
+    /// An error that the library has met in the background, such as a lost connection.
+    pub(crate) fn background_error(&self) -> Result<()> {
+        let Some(query) = self.library.functions.ncclCommGetAsyncError else { return Ok(()) };
+        let (mut status, device) = (ncclResult_t::ncclSuccess, Some(self.device.ordinal()));
+        // SAFETY: the communicator is live, and the output is a live local.
+        self.library.check(
+            "ncclCommGetAsyncError",
+            unsafe { query(self.pointer, &raw mut status) },
+            device,
+        )?;
+        if status == rccl_sys::compat::ncclInProgress {
+            Ok(())
+        } else {
+            self.library.check("a collective in the background", status, device)
+        }
+    }
+
+    /// Blocks until every graph that captured the communicator is destroyed.
+    pub(crate) fn end(mut self, ending: Ending) -> Result<()> {
+        // Ending matters more than the device being current, which the library sees to as well.
+        let _current = hip::ext::make_current(&self.device);
+        let pointer = std::mem::take(&mut self.pointer);
+        let (library, device) = (self.library, Some(self.device.ordinal()));
+        // SAFETY: the communicator is live and ours, and having `self` means that no call is inside it.
+        unsafe {
+            match ending {
+                _ if self.owner.is_some() => Ok(()),
+                Ending::Abort => ffi!(library, device, functions.ncclCommAbort(pointer)),
+                Ending::Destroy => ffi!(library, device, functions.ncclCommDestroy(pointer))
+                    .inspect_err(|_| library.close_stray_group()),
+            }
+        }
+    }
+}
+
+/// For a communicator that nobody came to own, as when its creation was given up on.
+impl Drop for RawComm {
+    fn drop(&mut self) {
+        if self.pointer.is_null() || self.owner.is_some() || !hip::ext::is_running() {
+            return;
+        }
+        let orphan = Self {
+            device: self.device.clone(),
+            pointer: std::mem::take(&mut self.pointer),
+            owner: None,
+            ..*self
+        };
+        // Forgotten, not dropped, if the job never runs: dropping it would only try again.
+        let orphan = std::mem::ManuallyDrop::new(orphan);
+        if let Err(error) = hip::ext::detach(move || {
+            drop(std::mem::ManuallyDrop::into_inner(orphan).end(Ending::Abort))
+        }) {
+            log::warn!("leaking a communicator: {error}");
+        }
+    }
+}
+
+impl Library {
+    /// Some functions return an error with their inner group still open on this thread.
+    pub(crate) fn close_stray_group(&self) {
+        // SAFETY: with no group open it only returns an error.
+        let _ = unsafe { ffi!(self, None, functions.ncclGroupEnd()) };
+    }
+}
+
+/// Empty once the communicator has been ended.
+pub(crate) struct Gate(Mutex<Option<RawComm>>);
+
+/// The sole right to call the library with a communicator.
+pub(crate) struct Pass<'a>(MutexGuard<'a, Option<RawComm>>);
+
+impl Gate {
+    pub(crate) fn new(raw: RawComm) -> Self {
+        Self(Mutex::new(Some(raw)))
+    }
+
+    #[inline]
+    pub(crate) fn try_pass(&self) -> Option<Pass<'_>> {
+        try_lock(&self.0).map(Pass)
+    }
+
+    /// For helper threads: a stuck call can hold the gate for ever.
+    pub(crate) fn pass(&self) -> Pass<'_> {
+        Pass(lock(&self.0))
+    }
+}
+
+impl Pass<'_> {
+    #[inline]
+    pub(crate) fn comm(&self) -> Result<&RawComm> {
+        self.0.as_ref().ok_or_else(closed)
+    }
+
+    pub(crate) fn take(mut self) -> Option<RawComm> {
+        self.0.take()
+    }
+}
+
+pub(crate) fn closed() -> Error {
+    Error::invalid_state("the communicator has been closed")
+}

@@ -1,0 +1,100 @@
+//! The thread that enforces deadlines. It sleeps while no communicator has unfinished work.
+//!
+//! It never calls the GPU driver, which a stuck GPU could block: it asks `hip`'s polling thread for
+//! news, and reads what that has found.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hip::{Error, Result, ext};
+
+use crate::rank::Rank;
+use crate::sync::lock;
+
+const TICK: Duration = Duration::from_millis(25);
+
+struct Inbox {
+    ranks: Vec<Arc<Rank>>,
+    has_thread: bool,
+}
+
+static INBOX: Mutex<Inbox> = Mutex::new(Inbox { ranks: Vec::new(), has_thread: false });
+static RANK_ADDED: Condvar = Condvar::new();
+
+struct Watched {
+    rank: Arc<Rank>,
+    /// The oldest unfinished operation at the last tick, and since when it has been that.
+    oldest: u64,
+    since: Instant,
+    /// Expiry takes a second tick, since what is known is stale after the process was suspended.
+    is_overdue: bool,
+}
+
+/// Call before a communicator is handed out, so that `watch` cannot fail.
+pub(crate) fn start() -> Result<()> {
+    let mut inbox = lock(&INBOX);
+    if !inbox.has_thread {
+        let spawned = thread::Builder::new().name("rccl-watchdog".to_owned()).spawn(serve);
+        spawned.map_err(|cause| Error::io("cannot start the watchdog thread", &cause))?;
+        inbox.has_thread = true;
+    }
+    Ok(())
+}
+
+/// Call with the rank's recorder locked, after adding an unfinished operation to it.
+#[inline]
+pub(crate) fn watch(rank: &Arc<Rank>) {
+    if !rank.is_watched.load(Ordering::Relaxed) {
+        rank.is_watched.store(true, Ordering::Relaxed);
+        lock(&INBOX).ranks.push(Arc::clone(rank));
+        RANK_ADDED.notify_one();
+    }
+}
+
+fn serve() {
+    let mut watched: Vec<Watched> = Vec::new();
+    while ext::is_running() {
+        let inbox = RANK_ADDED
+            .wait_while(lock(&INBOX), |inbox| watched.is_empty() && inbox.ranks.is_empty());
+        let added = std::mem::take(&mut inbox.unwrap_or_else(PoisonError::into_inner).ranks);
+        watched.extend(added.into_iter().map(|rank| Watched {
+            rank,
+            oldest: 0,
+            since: Instant::now(),
+            is_overdue: false,
+        }));
+        thread::sleep(TICK);
+        watched.retain_mut(Watched::tick);
+    }
+    std::mem::forget(watched);
+}
+
+impl Watched {
+    /// Returns whether there is more to watch.
+    fn tick(&mut self) -> bool {
+        let rank = &self.rank;
+        if !ext::is_running() {
+            return true;
+        }
+        let mut recorder = lock(&rank.recorder);
+        let Some((oldest, marker)) =
+            recorder.oldest_unfinished().filter(|_| rank.sequence.check().is_ok())
+        else {
+            rank.is_watched.store(false, Ordering::Relaxed);
+            return false;
+        };
+        drop(recorder);
+        marker.update_in_background();
+        if oldest != self.oldest {
+            (self.oldest, self.since, self.is_overdue) = (oldest, Instant::now(), false);
+        } else if self.is_overdue {
+            rank.fail(rank.timeout_error());
+        } else {
+            self.is_overdue = self.since.elapsed() >= rank.timeout();
+        }
+        rank.notice_background_error();
+        true
+    }
+}
