@@ -18,6 +18,9 @@ use crate::process;
 use crate::track::{Usage, timelines_of};
 use crate::worker::helper::OnDrop;
 
+/// In words. HIP reads a whole ELF header from any image, however short.
+const SHORTEST_IMAGE: usize = 8;
+
 /// Kernels loaded on one device.
 ///
 /// Clones are handles to one module, and its functions and graphs keep it alive. Dropping the last
@@ -50,7 +53,7 @@ impl Module {
         let context = device.context()?;
         let metadata = code_object::check(bytes, &context.properties()?.target)?;
         // At least one zero follows, which ends a text image.
-        let mut image = vec![0_u64; bytes.len() / size_of::<u64>() + 1];
+        let mut image = vec![0_u64; (bytes.len() / size_of::<u64>() + 1).max(SHORTEST_IMAGE)];
         bytemuck::cast_slice_mut(&mut image)[..bytes.len()].copy_from_slice(bytes);
         let _current = context.enter()?;
         let mut raw = ptr::null_mut();
