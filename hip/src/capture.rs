@@ -110,18 +110,30 @@ impl<S: State> Stream<S> {
         let session = Session::begin(&self.queue, call, options.mode, pool)?;
         Ok(CaptureGuard { origin: self.as_eager().clone(), session: Some(session), call })
     }
-}
 
-impl Stream<Capturing<'_>> {
-    /// A new stream in this capture, whose work comes after this stream's so far and then runs beside
-    /// it. Join it with [`wait_stream`](Self::wait_stream), or leave that to the end of the capture.
+    /// A new stream in the same state, whose work comes after this stream's so far and then runs
+    /// beside it. Does not block.
+    ///
+    /// Join it with [`wait_stream`](Self::wait_stream). The end of a capture joins its forks too.
+    ///
+    /// ```
+    /// # hip::Runtime::builder().fall_back_to_emulator().init()?;
+    /// let stream = hip::Device::new(0)?.stream()?;
+    /// let (left, right) = stream.alloc::<u32>(4)?.split_at(2)?;
+    /// let side = stream.fork()?;
+    /// stream.fill(&left, 1)?;
+    /// side.fill(&right, 2)?;
+    /// stream.wait_stream(&side)?;
+    /// assert_eq!(stream.download(&right)?, [2, 2]);
+    /// # Ok::<(), hip::Error>(())
+    /// ```
     #[track_caller]
     pub fn fork(&self) -> Result<Self> {
         self.fork_onto(&self.device().stream()?)
     }
 
-    /// Like [`fork`](Self::fork), onto a stream of this device that you have. It blocks until that
-    /// stream's earlier work is done. The stream is eager again when the capture ends.
+    /// Like [`fork`](Self::fork), onto a stream of this device that you have. In a capture it
+    /// blocks until that stream's earlier work is done, and the stream is eager again at the end.
     #[track_caller]
     pub fn fork_onto(&self, stream: &Stream) -> Result<Self> {
         stream.wait_stream(self.as_eager())?;

@@ -26,7 +26,7 @@ pub struct Device {
 }
 
 /// The driver's view of a device's memory, in bytes. Memory cached by the pool counts as used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct MemoryInfo {
     /// What no process has taken.
@@ -213,6 +213,7 @@ impl Device {
 
     /// A new, empty pool for graphs to share.
     #[doc(alias = "graph_pool_handle")]
+    #[must_use]
     pub fn graph_pool(&self) -> GraphPool {
         GraphPool::new(&self.core.pool)
     }

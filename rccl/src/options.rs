@@ -15,7 +15,7 @@ const BLOCKING_VARIABLE: &str = "NCCL_COMM_BLOCKING";
 
 /// Settings for creating a [`Communicator`](crate::Communicator). Each overrides its environment
 /// variable, and passes on to communicators made by splitting and shrinking.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 #[doc(alias = "ncclConfig_t")]
 pub struct CommunicatorOptions {

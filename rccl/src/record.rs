@@ -168,6 +168,7 @@ impl FlightRecord {
     /// {"format":1,"rank":0,"size":2,"device":0,"entries":[{"sequence":1,"kind":"all_reduce","count":4,
     /// "type":"f32","op":"sum","peer":null,"file":"src/main.rs","line":9,"state":"done"}]}
     /// ```
+    #[must_use]
     pub fn to_json(&self) -> String {
         let entry = |&FlightEntry { sequence, operation, state }: &FlightEntry| {
             let Operation { kind, count, op, peer, location, .. } = operation;

@@ -36,11 +36,11 @@ pub struct IpcHandle {
 
 impl IpcHandle {
     /// The number of bytes in its stored form.
-    pub const SIZE: usize = 88;
+    pub const LEN: usize = 88;
 
     /// Its stored form, to send by any means.
-    pub fn to_bytes(&self) -> [u8; Self::SIZE] {
-        let mut bytes = [0; Self::SIZE];
+    pub fn to_bytes(&self) -> [u8; Self::LEN] {
+        let mut bytes = [0; Self::LEN];
         let (offset, size) = ((self.offset as u64).to_le_bytes(), (self.size as u64).to_le_bytes());
         bytes.copy_from_slice(
             &[&MAGIC[..], &FORMAT.to_le_bytes(), &offset, &size, &self.raw].concat(),

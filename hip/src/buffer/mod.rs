@@ -119,6 +119,7 @@ impl<T: Element> Buffer<T> {
 
     /// Whether the two share any byte.
     #[inline]
+    #[must_use]
     pub fn overlaps<U: Element>(&self, other: &Buffer<U>) -> bool {
         self.address.max(other.address)
             < (self.address + self.size_in_bytes()).min(other.address + other.size_in_bytes())
@@ -151,6 +152,7 @@ impl<T: Element> Buffer<T> {
 
     /// A view of its bytes.
     #[inline]
+    #[must_use]
     pub fn to_bytes(&self) -> Buffer<u8> {
         self.view(0, self.size_in_bytes(), ())
     }
@@ -183,6 +185,7 @@ impl<T: Numeric> Buffer<T> {
     }
 
     /// A view that carries its type as a value.
+    #[must_use]
     pub fn to_dyn(&self) -> Buffer<Dyn> {
         self.view(0, self.len, self.dtype())
     }

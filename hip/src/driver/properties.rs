@@ -8,7 +8,7 @@ use super::{Context, ffi, padded_text};
 use crate::error::{Error, Result};
 
 /// The fixed facts about a device. [`Device::attribute`](crate::Device::attribute) has more.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[doc(alias("hipDeviceProp_t", "cudaDeviceProp"))]
 pub struct Properties {

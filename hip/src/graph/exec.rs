@@ -34,7 +34,7 @@ pub struct GraphExec {
 }
 
 /// How [`GraphExec::update`] took on the new work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum GraphUpdate {
     /// The driver changed the parameters of the existing nodes, which is fast.

@@ -37,6 +37,13 @@ impl From<(usize, usize, usize)> for Dim3 {
     }
 }
 
+impl From<[usize; 3]> for Dim3 {
+    #[inline]
+    fn from([x, y, z]: [usize; 3]) -> Self {
+        Self { x, y, z }
+    }
+}
+
 /// What goes between `<<<` and `>>>`.
 ///
 /// Blocks times threads must fit 32 bits on each axis. That is AMD's limit, and it is applied on

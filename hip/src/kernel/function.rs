@@ -35,7 +35,7 @@ pub(super) struct Kernel {
 }
 
 /// What a kernel needs from the device.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[doc(alias("hipFuncAttributes", "cudaFuncAttributes"))]
 pub struct FunctionAttributes {
@@ -45,6 +45,9 @@ pub struct FunctionAttributes {
     pub static_shared_bytes: usize,
     /// Registers per thread.
     pub registers: usize,
+    /// Private memory per thread, in bytes: arrays, and values that did not fit in registers.
+    #[doc(alias("localSizeBytes", "local_size_bytes"))]
+    pub local_bytes: usize,
 }
 
 impl Function {
@@ -71,6 +74,7 @@ impl Function {
                 hipFunction_attribute::HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
             )?,
             registers: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_NUM_REGS)?,
+            local_bytes: attribute(hipFunction_attribute::HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
         };
         let parameters = match declared {
             Some(kernel) => Some(kernel.parameters.clone()),

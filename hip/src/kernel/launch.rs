@@ -34,7 +34,8 @@ mod sealed {
 /// What a kernel can take: any [`Pod`] by value, and a `&`[`Buffer`] or `&`[`PinnedBuffer`] as a pointer.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
-    note = "pass a `Pod` by value, or a buffer by reference; a `bool` goes as `u8`, and null as `0_usize`"
+    note = "pass a `Pod` by value, or a buffer by shared reference; a `bool` goes as `u8`, and null as `0_usize`",
+    note = "a struct must be `#[repr(C)]` and derive `bytemuck::Pod`, with its padding written out as fields"
 )]
 pub trait KernelArg<'a>: sealed::Sealed<'a> {}
 impl<T: Pod> KernelArg<'_> for T {}

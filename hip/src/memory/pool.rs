@@ -17,7 +17,7 @@ const LARGEST_SHARED_SEGMENT: usize = 256 << 20;
 const NO_OWNER: u64 = 0;
 
 /// A snapshot of a device's caching pool, from [`Device::pool_stats`](crate::Device::pool_stats).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct PoolStats {
     /// Bytes held by buffers, or by dropped buffers that another stream still uses.

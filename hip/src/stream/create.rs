@@ -29,7 +29,7 @@ bitflags::bitflags! {
 }
 
 /// Settings for [`Device::stream_with`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[must_use]
 pub struct StreamOptions {

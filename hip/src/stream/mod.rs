@@ -7,6 +7,7 @@ mod wait;
 
 use std::ffi::c_void;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -93,6 +94,12 @@ impl<S: State, Other: State> PartialEq<Stream<Other>> for Stream<S> {
 }
 
 impl<S: State> Eq for Stream<S> {}
+
+impl<S: State> Hash for Stream<S> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.queue).hash(state);
+    }
+}
 
 impl<S: State> fmt::Debug for Stream<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -77,7 +77,7 @@ impl<T: Element> Span<'_, T> {
 }
 
 /// The shape of a [`Stream::copy_2d`], in elements. Slice the buffers to set where it starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 #[must_use]
 pub struct Copy2d {
@@ -145,6 +145,26 @@ impl<S: State> Stream<S> {
             &destination.span(),
             Reach::OwnDevice,
         )
+    }
+
+    /// Allocates a buffer on this stream, and enqueues copying `source`, of the same device, into it.
+    /// Cloning a [`Buffer`] copies only the handle.
+    ///
+    /// ```
+    /// # hip::Runtime::builder().fall_back_to_emulator().init()?;
+    /// let stream = hip::Device::new(0)?.stream()?;
+    /// let original = stream.upload(&[1, 2, 3])?;
+    /// let (shared, separate) = (original.clone(), stream.duplicate(&original)?);
+    /// stream.zero(&original)?;
+    /// assert_eq!(stream.download(&shared)?, [0, 0, 0]);
+    /// assert_eq!(stream.download(&separate)?, [1, 2, 3]);
+    /// # Ok::<(), hip::Error>(())
+    /// ```
+    #[track_caller]
+    #[doc(alias("clone_dtod", "try_clone"))]
+    pub fn duplicate<T: Element>(&self, source: &Buffer<T>) -> Result<Buffer<T>> {
+        let destination = self.alloc_like(source, source.len())?;
+        self.copy(source, &destination).map(|()| destination)
     }
 
     /// Like [`copy`](Self::copy), between this device and another, in either direction. It needs no

@@ -6,6 +6,7 @@ mod register;
 
 use std::ffi::c_void;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -117,6 +118,7 @@ impl Communicator {
     }
 
     /// This rank's last operations, and how far each has got. Does not block.
+    #[must_use]
     pub fn flight_record(&self) -> FlightRecord {
         self.update_progress();
         self.state().flight_record()
@@ -246,6 +248,12 @@ impl PartialEq for Communicator {
 }
 
 impl Eq for Communicator {}
+
+impl Hash for Communicator {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.handle).hash(state);
+    }
+}
 
 impl fmt::Debug for Communicator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
