@@ -119,6 +119,10 @@ impl<S: State> Stream<S> {
     #[track_caller]
     pub fn wait_stream<O: State + VisibleTo<S>>(&self, other: &Stream<O>) -> Result<()> {
         let call = Call::here("Stream::wait_stream");
+        // An event recorded now would not have fired yet, even on an idle stream.
+        if self.is_capturing() && !other.is_capturing() && other.is_idle(call)? {
+            return self.submit(call, |_| Ok(()));
+        }
         self.wait_for_point(call, &other.record(call, EventFlags::empty())?.point)
     }
 

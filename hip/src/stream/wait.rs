@@ -24,6 +24,12 @@ impl<S: State> Stream<S> {
     {
         let call = Call::here("Stream::query");
         self.allow_host_wait(call)?;
+        self.is_idle(call)
+    }
+
+    /// Like [`query`](Self::query), whatever the mode of any capture.
+    pub(crate) fn is_idle(&self, call: Call) -> Result<bool> {
+        process::ensure_usable()?;
         self.queue.timeline.query_all(|turn| ticket_for_all_work(turn, call))
     }
 
