@@ -2,15 +2,19 @@
 
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, PoisonError};
+use std::task::Poll;
+use std::time::{Duration, Instant};
 use std::{mem, thread};
 
-use super::contain_panic;
+use super::{contain_panic, poller};
 use crate::error::{Error, Result};
 use crate::process::{self, BackgroundCall};
 use crate::sync::lock;
 
 /// Clean-up beyond this many threads queues up, since a burst of drops is no reason for more.
 const MOST_CLEAN_UP_THREADS: usize = 32;
+/// If no queued job starts for this long, the threads are taken to be stuck, and more are added.
+const STALL: Duration = Duration::from_millis(500);
 const MOST_IDLE_THREADS: usize = 8;
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -19,9 +23,12 @@ struct Pool {
     jobs: VecDeque<Job>,
     threads: usize,
     busy: usize,
+    started: u64,
+    is_watched: bool,
 }
 
-static POOL: Mutex<Pool> = Mutex::new(Pool { jobs: VecDeque::new(), threads: 0, busy: 0 });
+static POOL: Mutex<Pool> =
+    Mutex::new(Pool { jobs: VecDeque::new(), threads: 0, busy: 0, started: 0, is_watched: false });
 static JOB_ADDED: Condvar = Condvar::new();
 
 /// Starts `job` at once.
@@ -44,11 +51,37 @@ pub(crate) fn clean_up(job: impl FnOnce() + Send + 'static) {
     let wants_thread = !pool.has_free_thread() && pool.threads < MOST_CLEAN_UP_THREADS;
     let added = if wants_thread { pool.add_thread() } else { Ok(()) };
     pool.jobs.push_back(Box::new(job));
+    let wants_watch = pool.unserved() > 0 && !mem::replace(&mut pool.is_watched, true);
     drop(pool);
     JOB_ADDED.notify_one();
+    if wants_watch {
+        watch_for_a_stall();
+    }
     if let Err(error) = added {
         log::warn!("a release is delayed: {error}");
     }
+}
+
+/// Keeps calls that never return from holding up the releases that are queued behind them.
+fn watch_for_a_stall() {
+    let mut last_seen = (u64::MAX, Instant::now());
+    poller::add(move || {
+        let mut pool = lock(&POOL);
+        if pool.unserved() == 0 {
+            pool.is_watched = false;
+            return Poll::Ready(());
+        }
+        if pool.started != last_seen.0 {
+            last_seen = (pool.started, Instant::now());
+        } else if last_seen.1.elapsed() >= STALL {
+            last_seen.1 = Instant::now();
+            let wanted = pool.unserved().min(MOST_CLEAN_UP_THREADS);
+            if let Err(error) = (0..wanted).try_for_each(|_| pool.add_thread()) {
+                log::debug!("releases are still delayed: {error}");
+            }
+        }
+        Poll::Pending
+    });
 }
 
 /// A job that goes to [`clean_up`] when this is dropped, which therefore never blocks.
@@ -81,6 +114,11 @@ impl Pool {
         self.threads > self.busy + self.jobs.len()
     }
 
+    /// The jobs that no thread is free for.
+    fn unserved(&self) -> usize {
+        (self.busy + self.jobs.len()).saturating_sub(self.threads)
+    }
+
     fn add_thread(&mut self) -> Result<()> {
         let spawned = thread::Builder::new().name("hip-helper".to_owned()).spawn(serve);
         spawned.map_err(|cause| Error::io("cannot start a helper thread", &cause))?;
@@ -94,6 +132,7 @@ fn serve() {
     loop {
         if let Some(job) = pool.jobs.pop_front() {
             pool.busy += 1;
+            pool.started += 1;
             drop(pool);
             match BackgroundCall::begin() {
                 Some(_call) => contain_panic(job),
