@@ -21,6 +21,10 @@ use crate::{process, recording};
 /// launch that meets an open guard is an error, so the host and the device never race. A graph reads
 /// it anew at each launch, which makes it the way to feed a graph.
 ///
+/// A transfer records no event of its own. A guard therefore waits up to the first event that was
+/// recorded after the transfer, or else for all that the stream has been given. To read one result
+/// while later work runs, record an event between the two.
+///
 /// Clones and views share the memory, and guard it as a whole: to fill one part while another is in
 /// flight, use two buffers. Dropping returns at once; the memory outlives its transfers and graphs.
 ///
