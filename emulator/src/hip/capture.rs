@@ -207,6 +207,11 @@ pub(super) fn end(handle: Handle, out: Out<Handle>) -> Outcome {
     let joined = capture.nodes.iter().enumerate().all(|(i, node)| cut.contains(node.branch, i));
     if !joined && !invalidated {
         capture.stuck = true;
+        // An invalidated fork cannot be joined, and the call that did that has been reported.
+        let mut forks = state.streams.live.values().filter_map(|stream| stream.capture.as_ref());
+        if forks.any(|fork| fork.cut.capture == cut.capture && fork.invalidated) {
+            return Err(E::hipErrorStreamCaptureUnjoined);
+        }
         return ViolationKind::Capture.refuse(
             E::hipErrorStreamCaptureUnjoined,
             "a fork was not joined; the capture stays open",
