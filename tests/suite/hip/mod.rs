@@ -1,9 +1,52 @@
 //! Tests of the `hip` crate.
 
+mod capture;
+mod capture_rules;
+mod counts;
+mod devices;
+mod faults;
+mod foreign;
+mod graph_pools;
+mod graphs;
+mod kernels;
+mod memory;
+mod pinned;
 mod process;
+mod real_failures;
+mod scenarios;
+mod streams;
+mod transfers;
 
-use crate::harness::Group;
+use rccl::hip::{self, Capturing, GraphExec, Stream};
+
+use crate::harness::{Group, Outcome};
 
 pub fn groups() -> Vec<Group> {
-    [process::groups()].into_iter().flatten().collect()
+    let parts = [
+        transfers::groups(),
+        scenarios::groups(),
+        capture::groups(),
+        capture_rules::groups(),
+        counts::groups(),
+        devices::groups(),
+        faults::groups(),
+        foreign::groups(),
+        graph_pools::groups(),
+        graphs::groups(),
+        kernels::groups(),
+        memory::groups(),
+        pinned::groups(),
+        process::groups(),
+        real_failures::groups(),
+        streams::groups(),
+    ];
+    parts.into_iter().flatten().collect()
+}
+
+/// Captures and instantiates. The graph itself is dropped, which its executable must survive.
+fn instantiate(
+    stream: &Stream,
+    record: impl for<'c> FnOnce(&Stream<Capturing<'c>>) -> hip::Result<()>,
+) -> Outcome<GraphExec> {
+    Ok(stream.clone().capture(record)?.0.instantiate()?)
 }

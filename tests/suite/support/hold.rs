@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{LazyLock, Mutex};
+use std::{ptr, thread};
 
 use rccl::hip::emulator::{self, StreamHold};
 use rccl::hip::ext::{self, sys};
 use rccl::hip::{Backend, Device, Function, LaunchConfig, Runtime, Stream};
 
-use super::{Kernels, backend};
+use super::{Kernels, MOMENT, backend};
 use crate::harness::Outcome;
 
 const MOST_HOLDS: usize = 1024;
@@ -65,6 +65,16 @@ impl Spinner {
             std::slice::from_raw_parts(start.cast::<AtomicU32>(), MOST_HOLDS)
         };
         Ok(Self { kernel, flags: flags.iter() })
+    }
+}
+
+impl Hold {
+    /// Releases it a moment from now, by when the caller is blocked behind it.
+    pub fn release_soon(self) {
+        thread::spawn(move || {
+            thread::sleep(MOMENT);
+            drop(self);
+        });
     }
 }
 

@@ -2,13 +2,16 @@
 
 mod hold;
 pub mod kernels;
+pub mod raw;
 mod twins;
 
 use std::fmt::Debug;
 use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
+use std::pin::pin;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -117,5 +120,23 @@ impl Drops {
 impl Drop for DropToken {
     fn drop(&mut self) {
         self.0.fetch_add(1, Ordering::SeqCst);
+    }
+}
+
+/// An executor that polls only when it is woken, so that a lost wake-up is a hang.
+pub fn block_on<F: Future>(future: F) -> F::Output {
+    struct Signal(mpsc::Sender<()>);
+    impl Wake for Signal {
+        fn wake(self: Arc<Self>) {
+            self.0.send(()).unwrap_or(());
+        }
+    }
+    let (sender, woken) = mpsc::channel();
+    let (waker, mut future) = (Waker::from(Arc::new(Signal(sender))), pin!(future));
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => woken.recv().unwrap(),
+        }
     }
 }

@@ -1,0 +1,287 @@
+//! Graphs: what they keep alive, launching, inspecting and updating them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
+
+use rccl::hip::{self, Buffer, Copy2d, Graph, GraphUpdate, Stream};
+
+use super::instantiate;
+use crate::harness::{Group, Outcome};
+use crate::support::{Drops, Kernels, MOMENT, assert_fails, device, hold, settle};
+
+pub fn groups() -> Vec<Group> {
+    vec![
+        Group::new("hip::graphs")
+            .case(an_empty_graph_launches_and_updates)
+            .case(nodes_are_counted_and_drawn)
+            .case(a_graph_keeps_what_it_touches)
+            .case(a_dropped_executable_finishes_its_launches)
+            .case(executables_of_one_graph_are_independent)
+            .case(launches_on_two_streams_do_not_overlap)
+            .case(a_host_closure_runs_at_each_launch)
+            .case(update_takes_new_parameters_of_every_kind_of_node)
+            .case(update_to_another_shape_rebuilds)
+            .case(update_changes_the_kernel)
+            .case(update_changes_only_the_edges)
+            .case(update_waits_for_running_launches),
+    ]
+}
+
+fn an_empty_graph_launches_and_updates() -> Outcome {
+    let mut stream = device()?.stream()?;
+    let buffer = stream.upload(&[1_u32])?;
+    let (empty, ()) = stream.capture(|_| Ok(()))?;
+    assert_eq!(empty.node_count()?, 0);
+    let mut exec = empty.instantiate()?;
+    stream.upload_graph(&exec)?;
+    stream.launch_graph(&exec)?;
+    exec.update(&empty)?;
+    exec.update(&stream.capture(|cap| cap.fill(&buffer, 2))?.0)?;
+    stream.launch_graph(&exec)?;
+    assert_eq!(stream.download(&buffer)?, [2]);
+
+    exec.update(&empty)?;
+    stream.fill(&buffer, 3)?;
+    stream.launch_graph(&exec)?;
+    assert_eq!(stream.download(&buffer)?, [3]);
+    Ok(())
+}
+
+fn nodes_are_counted_and_drawn() -> Outcome {
+    let mut stream = device()?.stream()?;
+    let kernels = Kernels::load(stream.device())?;
+    let (from, to) = (stream.alloc::<u32>(4)?, stream.alloc::<u32>(4)?);
+    let (graph, ()) = stream.capture(|cap| {
+        cap.fill(&from, 5)?;
+        kernels.add(cap, &from, 1)?;
+        cap.copy(&from, &to)
+    })?;
+    assert_eq!(graph.node_count()?, 3);
+    let dot = graph.to_dot()?;
+    assert!(dot.trim_start().starts_with("digraph") && dot.contains("add"), "{dot}");
+    assert_eq!(
+        dot.lines().filter(|line| line.contains("\" -> \"") || line.contains(" -> n")).count(),
+        2,
+        "{dot}"
+    );
+    assert_eq!(graph.device(), stream.device());
+    Ok(())
+}
+
+fn a_graph_keeps_what_it_touches() -> Outcome {
+    let (device, drops) = (device()?, Drops::default());
+    let output = device.alloc_pinned::<u32>(2)?;
+    let exec = {
+        let (origin, kernels) = (device.stream()?, Kernels::load(&device)?);
+        let (input, counter) = (device.alloc_pinned::<u32>(1)?, origin.upload(&[0, 100])?);
+        input.write()?[0] = 7;
+        let token = drops.token();
+        instantiate(&origin, |cap| {
+            cap.copy(&input, &counter.slice(..1)?)?;
+            kernels.add(cap, &counter, 1)?;
+            cap.run_on_host(move || _ = &token)?;
+            cap.retain(Arc::new(drops.token()))?;
+            cap.copy(&counter, &output)
+        })?
+    };
+    assert_eq!(drops.settled()?, 0);
+    device.trim_pool()?;
+    let stream = device.stream()?;
+    let (bystander, _pinned) = (stream.upload(&[9_u32; 64])?, device.alloc_pinned::<u32>(1)?);
+    stream.launch_graph(&exec)?;
+    stream.launch_graph(&exec)?;
+    assert_eq!(*output.read()?, [8, 102]);
+    assert_eq!(stream.download(&bystander)?, [9; 64]);
+    drop(exec);
+    assert_eq!(drops.settled()?, 2);
+    Ok(())
+}
+
+fn a_dropped_executable_finishes_its_launches() -> Outcome {
+    let (stream, drops) = (device()?.stream()?, Drops::default());
+    let (kernels, counter) = (Kernels::load(stream.device())?, stream.alloc_zeroed(1)?);
+    let exec = instantiate(&stream, |cap| {
+        cap.retain(Arc::new(drops.token()))?;
+        kernels.add(cap, &counter, 1)
+    })?;
+    stream.upload_graph(&exec)?;
+    let held = hold(&stream)?;
+    (0..3).try_for_each(|_| stream.launch_graph(&exec))?;
+    drop((exec, kernels));
+    thread::sleep(MOMENT);
+    assert_eq!(drops.now(), 0);
+    drop(held);
+    assert_eq!(stream.download(&counter)?, [3]);
+    assert_eq!(drops.settled()?, 1);
+    Ok(())
+}
+
+fn executables_of_one_graph_are_independent() -> Outcome {
+    let mut stream = device()?.stream()?;
+    let (kernels, counter) = (Kernels::load(stream.device())?, stream.alloc_zeroed(1)?);
+    let (graph, ()) = stream.capture(|cap| kernels.add(cap, &counter, 1))?;
+    let (mut changed, kept, dropped) =
+        (graph.instantiate()?, graph.instantiate()?, graph.instantiate()?);
+    changed.update(&stream.capture(|cap| kernels.add(cap, &counter, 100))?.0)?;
+    drop(dropped);
+    settle()?;
+    for exec in [&changed, &kept, &graph.instantiate()?] {
+        stream.launch_graph(exec)?;
+    }
+    assert_eq!(stream.download(&counter)?, [102]);
+    Ok(())
+}
+
+fn launches_on_two_streams_do_not_overlap() -> Outcome {
+    let (first, second) = (device()?.stream()?, device()?.stream()?);
+    let (kernels, counter) = (Kernels::load(first.device())?, first.alloc_zeroed(1)?);
+    let exec = instantiate(&first, |cap| kernels.add(cap, &counter, 1))?;
+    first.upload_graph(&exec)?;
+    let held = hold(&first)?;
+    first.launch_graph(&exec)?;
+    second.launch_graph(&exec)?;
+    assert_fails!(second.synchronize_timeout(MOMENT), Timeout);
+    drop(held);
+    thread::scope(|scope| {
+        for stream in [&first, &second] {
+            scope.spawn(|| (0..100).for_each(|_| stream.launch_graph(&exec).unwrap()));
+        }
+    });
+    first.device().synchronize()?;
+    assert_eq!(first.download(&counter)?, [202]);
+    Ok(())
+}
+
+fn a_host_closure_runs_at_each_launch() -> Outcome {
+    let (stream, calls) = (device()?.stream()?, Arc::new(AtomicU32::new(0)));
+    let counted = Arc::clone(&calls);
+    let exec = instantiate(&stream, |cap| {
+        cap.run_on_host(move || _ = counted.fetch_add(1, Ordering::SeqCst))
+    })?;
+    for launches in 0..4 {
+        stream.synchronize()?;
+        assert_eq!(calls.load(Ordering::SeqCst), launches);
+        stream.launch_graph(&exec)?;
+    }
+    Ok(stream.synchronize()?)
+}
+
+fn update_takes_new_parameters_of_every_kind_of_node() -> Outcome {
+    type Record<'a> = &'a dyn Fn(&Stream, &Buffer<u32>, u32) -> hip::Result<()>;
+    let stream = device()?.stream()?;
+    let kernels = Kernels::load(stream.device())?;
+    let filled = |len, value| stream.upload(&vec![value; len]);
+    let sources = [filled(8, 1)?, filled(8, 2)?, filled(8, 3)?];
+    let source = |value: u32| &sources[value as usize - 1];
+    let kinds: [(&str, Record<'_>); 5] = [
+        ("kernel", &|stream, to, value| kernels.add(stream, to, value)),
+        ("fill", &|stream, to, value| stream.fill(to, value)),
+        ("upload", &|stream, to, value| stream.upload_into(&[value; 4], to)),
+        ("copy", &|stream, to, value| stream.copy(&source(value).slice(..4)?, to)),
+        ("2D copy", &|stream, to, value| {
+            stream.copy_2d(source(value), to, Copy2d::new(2, 2).source_pitch(4))
+        }),
+    ];
+    for (kind, record) in kinds {
+        let targets = [filled(4, 0)?, filled(4, 0)?, filled(4, 0)?];
+        let capture = |value: u32| -> hip::Result<Graph> {
+            Ok(stream.clone().capture(|_| record(&stream, &targets[value as usize - 1], value))?.0)
+        };
+        let mut exec = capture(1)?.instantiate()?;
+        // One update comes before any launch, and one after.
+        for value in [2, 3] {
+            let outcome = exec.update(&capture(value)?)?;
+            println!("{kind}: {outcome:?}");
+            assert!(kind != "kernel" || outcome == GraphUpdate::InPlace);
+            settle()?;
+            stream.launch_graph(&exec)?;
+        }
+        let found =
+            targets.iter().map(|to| stream.download(to)).collect::<hip::Result<Vec<_>>>()?;
+        assert_eq!(found, [[0; 4], [2; 4], [3; 4]], "{kind}");
+    }
+
+    let last = Arc::new(AtomicU32::new(0));
+    let capture = |value| {
+        let last = Arc::clone(&last);
+        stream.clone().capture(|cap| cap.run_on_host(move || last.store(value, Ordering::SeqCst)))
+    };
+    let mut exec = capture(1)?.0.instantiate()?;
+    exec.update(&capture(2)?.0)?;
+    settle()?;
+    stream.launch_graph(&exec)?;
+    stream.synchronize()?;
+    assert_eq!(last.load(Ordering::SeqCst), 2);
+    Ok(())
+}
+
+fn update_to_another_shape_rebuilds() -> Outcome {
+    let (mut stream, drops) = (device()?.stream()?, Drops::default());
+    let (kernels, counter) = (Kernels::load(stream.device())?, stream.alloc_zeroed(1)?);
+    let mut exec = instantiate(&stream, |cap| {
+        cap.retain(Arc::new(drops.token()))?;
+        kernels.add(cap, &counter, 1)
+    })?;
+    let (longer, ()) =
+        stream.capture(|cap| (0..2).try_for_each(|_| kernels.add(cap, &counter, 10)))?;
+    assert_eq!(exec.update(&longer)?, GraphUpdate::Rebuilt);
+    assert_eq!(drops.settled()?, 1);
+    stream.launch_graph(&exec)?;
+    assert_eq!(stream.download(&counter)?, [20]);
+
+    let (other_kinds, ()) =
+        stream.capture(|cap| kernels.add(cap, &counter, 5).and(cap.fill(&counter, 7)))?;
+    assert_eq!(exec.update(&other_kinds)?, GraphUpdate::Rebuilt);
+    stream.launch_graph(&exec)?;
+    assert_eq!(stream.download(&counter)?, [7]);
+    Ok(())
+}
+
+fn update_changes_the_kernel() -> Outcome {
+    let mut stream = device()?.stream()?;
+    let (counter, floats) = (stream.upload(&[1_u32])?, stream.upload(&[2.0_f32; 1000])?);
+    let load = || Kernels::load(counter.device());
+    let (old, new) = (load()?, load()?);
+    let mut exec = instantiate(&stream, |cap| old.add(cap, &counter, 1))?;
+    stream.launch_graph(&exec)?;
+    exec.update(
+        &stream.capture(|cap| new.combine(cap, &floats, [(1.0, &floats), (2.0, &floats)], 1.0))?.0,
+    )?;
+    drop((old, new));
+    settle()?;
+    stream.launch_graph(&exec)?;
+    assert_eq!((stream.download(&counter)?, stream.download(&floats)?), (vec![2], vec![7.0; 1000]));
+    Ok(())
+}
+
+fn update_changes_only_the_edges() -> Outcome {
+    let mut stream = device()?.stream()?;
+    let kernels = Kernels::load(stream.device())?;
+    let (a, b) = (stream.upload(&[1_u32])?, stream.upload(&[2_u32])?);
+    let mut exec = instantiate(&stream, |cap| {
+        kernels.add(&cap.fork()?, &a, 1)?;
+        kernels.add(cap, &b, 1)
+    })?;
+    let (chain, ()) =
+        stream.capture(|cap| kernels.add(cap, &a, 4).and(kernels.fold(cap, &b, &a)))?;
+    assert_eq!(exec.update(&chain)?, GraphUpdate::Rebuilt);
+    stream.launch_graph(&exec)?;
+    assert_eq!(stream.download(&b)?, [11]);
+    Ok(())
+}
+
+fn update_waits_for_running_launches() -> Outcome {
+    let mut stream = device()?.stream()?;
+    let (kernels, counter) = (Kernels::load(stream.device())?, stream.alloc_zeroed(1)?);
+    let mut exec = instantiate(&stream, |cap| kernels.add(cap, &counter, 1))?;
+    let (newer, ()) = stream.capture(|cap| kernels.add(cap, &counter, 10))?;
+    stream.upload_graph(&exec)?;
+    let held = hold(&stream)?;
+    stream.launch_graph(&exec)?;
+    held.release_soon();
+    exec.update(&newer)?;
+    stream.launch_graph(&exec)?;
+    assert_eq!(stream.download(&counter)?, [11]);
+    Ok(())
+}
