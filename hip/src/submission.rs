@@ -70,17 +70,19 @@ pub(crate) fn submit<'env, R>(
 #[inline]
 pub(crate) fn make_room(queue: &Queue, call: Call) -> Result<()> {
     process::ensure_usable()?;
-    match queue.timeline.excess_backlog() {
-        Some(ticket) => queue
-            .timeline
-            .check_open()
-            .and_then(|()| queue.timeline.wait(ticket, Wait::forever(call))),
-        None => Ok(()),
-    }
+    let timeline = &queue.timeline;
+    timeline.excess_backlog().map_or(Ok(()), |ticket| await_room(timeline, ticket, call))
+}
+
+#[cold]
+fn await_room(timeline: &Timeline, ticket: u64, call: Call) -> Result<()> {
+    timeline.check_open()?;
+    timeline.wait(ticket, Wait::forever(call))
 }
 
 impl<'env> Submission<'env> {
-    #[inline]
+    /// Inlined, so that the submission is built in place and not copied out of a `Result`.
+    #[inline(always)]
     pub(crate) fn begin(queue: &'env Queue, call: Call) -> Result<Self> {
         let timeline = &*queue.timeline;
         let mut turn = timeline.take_turn();

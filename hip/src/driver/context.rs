@@ -65,22 +65,19 @@ impl Context {
     }
 
     /// Makes this device current until the guard is dropped. Enough for enqueuing.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn make_current(&self) -> Result<Current> {
-        let mut current =
-            Current { driver: self.driver, device: None, mode: None, thread: PhantomData };
-        if self.is_always_current {
-            return Ok(current);
+        let mut previous = self.raw();
+        if !self.is_always_current {
+            // SAFETY: the output is a live local.
+            unsafe { ffi!(self, hipGetDevice(&raw mut previous)) }?;
         }
-        let mut previous: c_int = 0;
-        // SAFETY: the output is a live local.
-        unsafe { ffi!(self, hipGetDevice(&raw mut previous)) }?;
-        if previous != self.raw() {
+        let device = (previous != self.raw()).then_some(previous);
+        if device.is_some() {
             // SAFETY: it takes any ordinal.
             unsafe { ffi!(self, hipSetDevice(self.raw())) }?;
-            current.device = Some(previous);
         }
-        Ok(current)
+        Ok(Current { driver: self.driver, device, mode: None, thread: PhantomData })
     }
 
     /// Also relaxes the thread's capture mode, without which a query, an allocation or a free

@@ -19,11 +19,12 @@ use crate::pinned::PinnedBuffer;
 use crate::queue::Queue;
 use crate::state::State;
 use crate::stream::Stream;
-use crate::submission::{self, Reach};
+use crate::submission::{self, Reach, Submission};
 use crate::track::Access;
 
-/// Up to this many arguments, of up to twice as many words in all, need no heap.
+/// Up to this many arguments need no heap, if the wide ones have up to twice as many words in all.
 const INLINE_ARGUMENTS: usize = 16;
+const WORD: usize = size_of::<u64>();
 
 mod sealed {
     pub trait Sealed<'a> {
@@ -73,9 +74,23 @@ enum Referent<'a> {
     Pinned(&'a Arc<PinnedAllocation>),
 }
 
+impl Referent<'_> {
+    #[inline(always)]
+    fn declare(self, work: &mut Submission<'_>) -> Result<()> {
+        match self {
+            Self::None => Ok(()),
+            Self::Device(device, allocation) => {
+                work.use_buffer(device, allocation, Access::Write, Reach::EnabledPeers)
+            }
+            Self::Pinned(allocation) => work.use_pinned(allocation, Access::Write),
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 struct Argument<'a> {
-    first_word: usize,
+    /// Its bytes or, if it is wider than this, where they start in `Launch::wide`.
+    word: u64,
     size: usize,
     referent: Referent<'a>,
 }
@@ -87,7 +102,7 @@ pub struct Launch<'a> {
     queue: &'a Queue,
     function: &'a Function,
     arguments: SmallVec<[Argument<'a>; INLINE_ARGUMENTS]>,
-    words: SmallVec<[u64; 2 * INLINE_ARGUMENTS]>,
+    wide: SmallVec<[u64; 2 * INLINE_ARGUMENTS]>,
     /// Buffers that the kernel reaches through addresses in other arguments.
     indirect: Vec<Referent<'a>>,
 }
@@ -127,7 +142,7 @@ impl<S: State> Stream<S> {
             queue: &self.queue,
             function,
             arguments: SmallVec::new(),
-            words: SmallVec::new(),
+            wide: SmallVec::new(),
             indirect: Vec::new(),
         }
     }
@@ -155,14 +170,27 @@ impl<'a> Launch<'a> {
         self
     }
 
-    #[inline]
+    /// Inlined, the size is a constant and this is a few stores.
+    #[inline(always)]
     fn push(&mut self, bytes: &[u8], referent: Referent<'a>) {
-        self.arguments.push(Argument { first_word: self.words.len(), size: bytes.len(), referent });
-        for chunk in bytes.chunks(size_of::<u64>()) {
-            let mut word = [0; size_of::<u64>()];
-            word[..chunk.len()].copy_from_slice(chunk);
-            self.words.push(u64::from_ne_bytes(word));
-        }
+        let word = if bytes.len() <= WORD { to_word(bytes) } else { self.push_wide(bytes) };
+        self.arguments.push(Argument { word, size: bytes.len(), referent });
+    }
+
+    fn push_wide(&mut self, bytes: &[u8]) -> u64 {
+        let start = self.wide.len();
+        self.wide.extend(bytes.chunks(WORD).map(to_word));
+        start as u64
+    }
+
+    #[inline]
+    fn pointer_to(&self, argument: &Argument<'a>) -> *mut c_void {
+        let start = if argument.size <= WORD {
+            &raw const argument.word
+        } else {
+            self.wide.as_ptr().wrapping_add(argument.word as usize)
+        };
+        start.cast_mut().cast()
     }
 
     /// Enqueues the kernel. It does not block, and can be captured. It can be called again.
@@ -188,32 +216,20 @@ impl<'a> Launch<'a> {
         let (grid, block) = config.check_axes(call, kernel.limits)?;
         kernel.check_threads(call, config.block.x * config.block.y * config.block.z)?;
         self.check_arguments(call)?;
-        let words = self.words.as_ptr().cast_mut();
         let mut pointers: SmallVec<[*mut c_void; INLINE_ARGUMENTS]> = SmallVec::new();
-        self.arguments
-            .iter()
-            .for_each(|argument| pointers.push(words.wrapping_add(argument.first_word).cast()));
+        pointers.extend(self.arguments.iter().map(|argument| self.pointer_to(argument)));
 
         submission::submit(self.queue, call, |work| {
             let shared = kernel.allow_shared(call, config.shared_bytes)?;
-            for referent in
-                self.arguments.iter().map(|argument| &argument.referent).chain(&self.indirect)
-            {
-                match *referent {
-                    Referent::None => {}
-                    Referent::Device(device, allocation) => {
-                        work.use_buffer(device, allocation, Access::Write, Reach::EnabledPeers)?
-                    }
-                    Referent::Pinned(allocation) => work.use_pinned(allocation, Access::Write)?,
-                }
-            }
-            if grid.contains(&0) {
+            self.arguments.iter().try_for_each(|argument| argument.referent.declare(work))?;
+            self.indirect.iter().try_for_each(|referent| referent.declare(work))?;
+            let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
+            if gx == 0 || gy == 0 || gz == 0 {
                 return Ok(());
             }
             if work.is_capturing() {
                 work.retain(Arc::clone(kernel) as _);
             }
-            let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
             // SAFETY: the driver only reads the arguments, and copies them before it returns. The buffers
             // and the module outlive the kernel, and the caller vouches for what that does.
             unsafe {
@@ -268,6 +284,14 @@ impl<'a> Launch<'a> {
     fn mismatch(&self, call: Call, problem: fmt::Arguments<'_>) -> Error {
         call.bad_argument(format_args!("{} {problem}", self.function.name()))
     }
+}
+
+/// At most a word of bytes, followed by zeros.
+#[inline]
+fn to_word(bytes: &[u8]) -> u64 {
+    let mut word = [0; WORD];
+    word[..bytes.len()].copy_from_slice(bytes);
+    u64::from_ne_bytes(word)
 }
 
 impl fmt::Debug for Launch<'_> {

@@ -170,6 +170,11 @@ impl Timeline {
     /// Fails if the stream takes no more work.
     #[inline]
     pub(crate) fn check_open(&self) -> Result<()> {
+        if failure_count() == 0 && !self.is_closed() { Ok(()) } else { self.check_open_closely() }
+    }
+
+    #[cold]
+    fn check_open_closely(&self) -> Result<()> {
         self.check(NO_TICKET).map_err(|error| {
             error.with_note(
                 "this stream depended on that work and has failed for good; create a new one",
