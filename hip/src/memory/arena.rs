@@ -50,6 +50,9 @@ pub(crate) struct Arena {
     heads: Box<[[u32; SUBCLASSES]; CLASSES]>,
     /// The lowest node of each segment. It keeps its index through every split and merge.
     segments: Vec<u32>,
+    /// The block that was freed last. It is not merged or listed yet, as the next request is often
+    /// for the same size.
+    last_freed: Option<u32>,
     pub(crate) bytes_reserved: usize,
     pub(crate) bytes_in_use: usize,
     pub(crate) blocks_in_use: usize,
@@ -74,6 +77,7 @@ impl Arena {
             subclass_maps: [0; CLASSES],
             heads: Box::new([[NONE; SUBCLASSES]; CLASSES]),
             segments: Vec::new(),
+            last_freed: None,
             bytes_reserved: 0,
             bytes_in_use: 0,
             blocks_in_use: 0,
@@ -83,6 +87,17 @@ impl Arena {
     /// `size` is a multiple of the granule, and not zero.
     #[inline]
     pub(crate) fn allocate(&mut self, size: usize) -> Option<Block> {
+        match self.last_freed {
+            Some(index) if self.nodes[index as usize].size == size => {
+                self.last_freed = None;
+                Some(self.hand_out(index))
+            }
+            _ => self.allocate_listed(size),
+        }
+    }
+
+    fn allocate_listed(&mut self, size: usize) -> Option<Block> {
+        self.list_last_freed();
         let index = self.find(size)?;
         self.unlist(index);
         Some(self.carve(index, size))
@@ -107,12 +122,23 @@ impl Arena {
     }
 
     #[inline]
-    pub(crate) fn free(&mut self, BlockId(mut index): BlockId, stamp: u64) {
-        let node = self.node(index);
-        node.stamp = stamp;
-        let Node { size, below, above, .. } = *node;
-        self.bytes_in_use -= size;
+    pub(crate) fn free(&mut self, BlockId(index): BlockId, stamp: u64) {
+        self.list_last_freed();
+        self.last_freed = Some(index);
+        self.node(index).stamp = stamp;
+        self.bytes_in_use -= self.node(index).size;
         self.blocks_in_use -= 1;
+    }
+
+    #[inline]
+    fn list_last_freed(&mut self) {
+        if let Some(index) = self.last_freed.take() {
+            self.merge_and_list(index);
+        }
+    }
+
+    fn merge_and_list(&mut self, mut index: u32) {
+        let Node { below, above, .. } = *self.node(index);
         if self.is_free(above) {
             self.unlist(above);
             self.absorb_above(index);
@@ -130,6 +156,7 @@ impl Arena {
         &mut self,
         mut wanted: impl FnMut(Segment, u64) -> bool,
     ) -> Vec<Segment> {
+        self.list_last_freed();
         let mut taken = Vec::new();
         for position in (0..self.segments.len()).rev() {
             let index = self.segments[position];
@@ -187,9 +214,15 @@ impl Arena {
             (node.size, node.above) = (size, rest);
             self.list(rest);
         }
+        self.hand_out(index)
+    }
+
+    #[inline]
+    fn hand_out(&mut self, index: u32) -> Block {
+        let Node { address, size, stamp, .. } = *self.node(index);
         self.bytes_in_use += size;
         self.blocks_in_use += 1;
-        Block { id: BlockId(index), address: whole.address, stamp: whole.stamp }
+        Block { id: BlockId(index), address, stamp }
     }
 
     #[inline]
