@@ -1,14 +1,16 @@
 //! Enqueuing plans: everything between a checked call and the library.
 
 mod cold;
+mod few;
 mod primitives;
 
+use std::borrow::Cow;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use hip::ext::{self, Replay, Submission};
 use hip::{Error, Result, Stream};
-use smallvec::SmallVec;
 
+use self::few::{Few, map_few, try_map_few};
 use crate::library::Feature;
 use crate::operation::Plan;
 use crate::rank::Rank;
@@ -107,17 +109,17 @@ fn issue<'env>(
         return Err(mixed_captures());
     }
     let is_capturing = works[0].is_capturing();
-    let mut owners: SmallVec<[(&Item<'_>, usize); 1]> = items.into();
+    let mut owners = Cow::Borrowed(items);
     if is_group {
-        owners.sort_by(|(a, _), (b, _)| a.rank().sequence.cmp(&b.rank().sequence));
-        owners.dedup_by(|(a, _), (b, _)| Arc::ptr_eq(a.handle, b.handle));
+        owners.to_mut().sort_by(|(a, _), (b, _)| a.rank().sequence.cmp(&b.rank().sequence));
+        owners.to_mut().dedup_by(|(a, _), (b, _)| Arc::ptr_eq(a.handle, b.handle));
     }
 
     // Up to the recording below, an error leaves the communicators as they were.
     for &(item, index) in items {
         declare(&mut works[index], item)?;
     }
-    for &(item, index) in &owners {
+    for &(item, index) in &*owners {
         works[index].follow(&item.rank().sequence)?;
         works[index].on_replay(item.handle)?;
     }
@@ -130,13 +132,13 @@ fn issue<'env>(
         record(item.rank(), &mut works[index], item.plan.operation);
     }
 
-    let ranks: SmallVec<[&Arc<Rank>; 1]> = owners.iter().map(|(item, _)| item.rank()).collect();
+    let ranks = map_few(&owners, |(item, _)| item.rank());
     let route = |&(item, index): &(&'env Item<'_>, usize)| Routed {
         rank: item.rank(),
         stream: works[index].raw_stream().expose_provenance(),
         plan: &item.plan,
     };
-    let routed: SmallVec<[Routed<'_>; 1]> = items.iter().map(route).collect();
+    let routed = map_few(items, route);
     // While capturing, the library may register buffers with its peers, however often it has run.
     let outcome = if routed
         .iter()
@@ -182,19 +184,15 @@ fn record(rank: &Arc<Rank>, work: &mut Submission<'_>, operation: Operation) {
 }
 
 #[inline]
-fn take_device_turns(ranks: &[&Arc<Rank>]) -> Result<SmallVec<[MutexGuard<'static, ()>; 1]>> {
-    let mut turns: SmallVec<[(usize, &Arc<Rank>); 1]> =
-        ranks.iter().map(|&rank| (rank.device.ordinal() % DEVICE_TURNS.len(), rank)).collect();
+fn take_device_turns(ranks: &[&Arc<Rank>]) -> Result<Few<MutexGuard<'static, ()>>> {
+    let mut turns = map_few(ranks, |&rank| (rank.device.ordinal() % DEVICE_TURNS.len(), rank));
     if turns.len() > 1 {
         turns.sort_by_key(|&(turn, _)| turn);
         turns.dedup_by_key(|&mut (turn, _)| turn);
     }
-    turns
-        .iter()
-        .map(|&(turn, rank)| {
-            retry(|| try_lock(&DEVICE_TURNS[turn]), |waited| rank.check_waited(waited))
-        })
-        .collect()
+    try_map_few(&turns, |&(turn, rank)| {
+        retry(|| try_lock(&DEVICE_TURNS[turn]), |waited| rank.check_waited(waited))
+    })
 }
 
 #[cold]

@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use hip::{Result, ext};
 use rccl_sys::{ncclComm_t, ncclRedOp_t, ncclScalarResidence_t};
-use smallvec::SmallVec;
 
 use super::Routed;
+use super::few::try_map_few;
 use crate::library::{Library, ffi};
 use crate::operation::{Primitive, Step};
 use crate::rank::Rank;
-use crate::raw::Pass;
 use crate::reduce_op::RawOp;
 
 /// Fails if the library lacks the function, while that can still leave the communicator unharmed.
@@ -44,8 +43,7 @@ struct Temporary<'a> {
 /// and its device is current. The streams are open, and they and the buffers outlive the work.
 #[inline]
 pub(super) fn enqueue(ranks: &[&Arc<Rank>], routed: &[Routed<'_>], is_group: bool) -> Result<()> {
-    let passes =
-        ranks.iter().map(|rank| rank.pass()).collect::<Result<SmallVec<[Pass<'_>; 1]>>>()?;
+    let passes = try_map_few(ranks, |rank| rank.pass())?;
     let mut temporaries = Vec::new();
     let (library, device) = (ranks[0].library, ranks[0].ordinal());
     let needs_group = is_group || routed[0].plan.steps.len() > 1;

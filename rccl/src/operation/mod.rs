@@ -99,7 +99,9 @@ impl Plan {
     /// An empty collective does nothing, and waits for nobody.
     #[inline]
     fn with_step(mut self, step: Step) -> Self {
-        self.steps.extend((step.count > 0).then_some(step));
+        if step.count > 0 {
+            self.steps.push(step);
+        }
         self
     }
 }
