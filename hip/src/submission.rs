@@ -239,8 +239,15 @@ impl<'env> Submission<'env> {
         }
     }
 
-    pub(crate) fn append_to(&self, order: &Order, give_up: impl Fn() -> Result<()>) -> Result<u64> {
+    pub(crate) fn append_to(
+        &mut self,
+        order: &Order,
+        give_up: impl Fn() -> Result<()>,
+    ) -> Result<u64> {
         order.append(self.timeline(), self.ticket, give_up, |last, ticket| {
+            // A failure that is already known does not concern this work, unless through its
+            // buffers, which are checked. One that is yet to come could spoil them unseen.
+            drop(self.turn.inherit_watches(self.ticket, last, ticket));
             self.wait_for(last, ticket)
         })
     }

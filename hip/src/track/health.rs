@@ -45,12 +45,14 @@ impl Health {
 }
 
 /// Tickets `first..=last` of a stream depend on `health`, up to its piece `serial`.
-#[derive(Clone)]
-pub(super) struct Watch {
-    pub(super) health: Arc<Health>,
-    pub(super) serial: u64,
-    pub(super) first: u64,
-    pub(super) last: u64,
+struct Watch {
+    health: Arc<Health>,
+    serial: u64,
+    first: u64,
+    last: u64,
+    /// The ticket and serial of this stream's own last piece. Only that can be confirmed here: an
+    /// inherited `serial` may be of a piece that comes after the event which was waited for.
+    own: Option<(u64, u64)>,
 }
 
 /// What one stream's work depends on, and where it went wrong.
@@ -62,21 +64,27 @@ pub(super) struct Watches {
 }
 
 impl Watches {
-    pub(super) fn add(&mut self, health: &Arc<Health>, serial: u64, ticket: u64) {
+    pub(super) fn add(&mut self, health: &Arc<Health>, serial: u64, ticket: u64, is_own: bool) {
+        let own = is_own.then_some((ticket, serial));
         match self.open.iter_mut().find(|watch| Arc::ptr_eq(&watch.health, health)) {
-            Some(watch) => (watch.serial, watch.last) = (watch.serial.max(serial), ticket),
+            Some(watch) => {
+                (watch.serial, watch.last) = (watch.serial.max(serial), ticket);
+                watch.own = own.or(watch.own);
+            }
             None => self.open.push(Watch {
                 health: Arc::clone(health),
                 serial,
                 first: ticket,
                 last: ticket,
+                own,
             }),
         }
     }
 
-    /// The watches that a wait for `ticket` takes on.
-    pub(super) fn covering(&self, ticket: u64) -> Vec<Watch> {
-        self.open.iter().filter(|watch| watch.first <= ticket).cloned().collect()
+    /// The pieces that a wait for `ticket` comes to depend on, or later ones.
+    pub(super) fn covering(&self, ticket: u64) -> Vec<(Arc<Health>, u64)> {
+        let covering = self.open.iter().filter(|watch| watch.first <= ticket);
+        covering.map(|watch| (Arc::clone(&watch.health), watch.serial)).collect()
     }
 
     pub(super) fn fail(&mut self, ticket: u64, error: &Error) {
@@ -100,8 +108,11 @@ impl Watches {
         self.notice_failures(was_completed);
         let first_bad = self.failure.as_ref().map_or(u64::MAX, |&(first_bad, _)| first_bad);
         self.open.retain(|watch| {
-            if watch.last <= completed && watch.last < first_bad {
-                watch.health.confirmed.fetch_max(watch.serial, Ordering::AcqRel);
+            if let Some((ticket, serial)) = watch.own
+                && ticket <= completed
+                && ticket < first_bad
+            {
+                watch.health.confirmed.fetch_max(serial, Ordering::AcqRel);
             }
             watch.last > completed
         });

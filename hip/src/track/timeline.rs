@@ -250,10 +250,15 @@ impl<'a> Turn<'a> {
         self.timeline.submitted.store(self.last_ticket, Ordering::Release);
     }
 
-    /// Makes `ticket` and all later work depend on piece `serial` of `health`.
+    /// Makes `ticket` piece `serial` of `health`, on which all later work then depends.
+    #[inline]
     pub(crate) fn watch(&mut self, ticket: u64, health: &Arc<Health>, serial: u64) {
+        self.add_watch(ticket, health, serial, true);
+    }
+
+    fn add_watch(&mut self, ticket: u64, health: &Arc<Health>, serial: u64, is_own: bool) {
         let mut watches = lock(&self.timeline.watches);
-        watches.add(health, serial, ticket);
+        watches.add(health, serial, ticket, is_own);
         if health.can_stall {
             self.timeline.update_backlog_start(&watches);
             self.last_ticket = self.last_ticket.max(ticket + COLLECTIVE_WEIGHT - 1);
@@ -274,7 +279,9 @@ impl<'a> Turn<'a> {
             }
             if source.is_done(source_ticket) { Vec::new() } else { watches.covering(source_ticket) }
         };
-        inherited.iter().for_each(|watch| self.watch(ticket, &watch.health, watch.serial));
+        inherited
+            .iter()
+            .for_each(|(health, serial)| self.add_watch(ticket, health, *serial, false));
         Ok(())
     }
 
