@@ -264,10 +264,7 @@ impl Session {
         };
         let is_owned = ended.is_ok() && !graph.is_null();
         let outcome = outcome.and(ended).map_err(|error| self.explain(call, error));
-        for member in &members {
-            release(member, outcome.as_ref().err());
-        }
-        let Some(draft) = self.dissolve() else {
+        let Some(draft) = self.release_members(&members, outcome.as_ref().err()) else {
             return Err(call.bad_state("the capture has ended"));
         };
         let health = draft.contents.check();
@@ -285,6 +282,17 @@ impl Session {
         };
         outcome.and(health)?;
         graph.ok_or_else(|| self.refuse(call, CaptureRule::Invalidated))
+    }
+
+    /// Dissolves the capture with every member's turn held, so that no stream is ever capturing
+    /// without a session, or able to join a second while this one still lists it.
+    fn release_members(&self, members: &[Arc<Queue>], failure: Option<&Error>) -> Option<Draft> {
+        let mut ordered: Vec<_> = members.iter().collect();
+        ordered.sort_by_key(|member| member.timeline.id);
+        let turns: Vec<_> = ordered.iter().map(|member| member.timeline.take_turn()).collect();
+        let draft = self.dissolve();
+        ordered.iter().zip(&turns).for_each(|(member, turn)| release(member, turn, failure));
+        draft
     }
 
     fn dissolve(&self) -> Option<Draft> {
@@ -309,13 +317,12 @@ pub(super) fn prepare(turn: &mut Turn<'_>, call: Call) -> Result<()> {
 }
 
 /// Makes a member eager again, or fails it for good if the driver has left it in the capture.
-fn release(member: &Queue, failure: Option<&Error>) {
-    let turn = member.timeline.take_turn();
+fn release(member: &Queue, turn: &Turn<'_>, failure: Option<&Error>) {
     if let Some(error) = failure
         && member.timeline.capture_status().ok()
             != Some(hipStreamCaptureStatus::hipStreamCaptureStatusNone)
     {
-        member.poison(&turn, error);
+        member.poison(turn, error);
     }
     turn.leave_capture();
 }
