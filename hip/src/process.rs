@@ -45,6 +45,11 @@ pub(crate) fn ensure_running() -> Result<()> {
     if is_running() { Ok(()) } else { Err(refusal()) }
 }
 
+/// For calls that take no lock but reach the driver, which forbids that on its own threads.
+pub(crate) fn ensure_driver_allowed() -> Result<()> {
+    if INSIDE.get() == Some(Callback::HostClosure) { Err(refusal()) } else { ensure_running() }
+}
+
 #[cold]
 fn refusal() -> Error {
     Error::invalid_state(match (STATE.load(Ordering::Relaxed), INSIDE.get()) {

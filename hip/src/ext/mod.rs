@@ -113,7 +113,7 @@ impl<S: State> Stream<S> {
 /// Makes `device` current on this thread for raw calls, and keeps those calls from invalidating a
 /// capture because of its mode. Dropping the guard restores both. It works inside [`submit`].
 pub fn make_current(device: &Device) -> Result<CurrentDevice> {
-    process::ensure_running()?;
+    process::ensure_driver_allowed()?;
     device.core.context.enter().map(|current| CurrentDevice { _current: current })
 }
 

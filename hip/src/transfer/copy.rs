@@ -295,6 +295,8 @@ impl<'env> Submission<'env> {
         source: &'env Buffer<T>,
         destination: &'env Buffer<T>,
     ) -> Result<()> {
+        // `submit_all` makes no device current.
+        let _current = self.context().make_current()?;
         self.copy_spans(&source.span(), &destination.span(), Reach::OwnDevice)
     }
 

@@ -7,7 +7,11 @@ use std::panic::{self, AssertUnwindSafe};
 
 /// Runs code that may reach a user's destructor or waker, so that its panic stops nothing else.
 pub(crate) fn contain_panic(job: impl FnOnce()) {
-    if panic::catch_unwind(AssertUnwindSafe(job)).is_err() {
+    if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(job)) {
+        // The payload's destructor is the user's code too.
+        if let Err(second) = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))) {
+            std::mem::forget(second);
+        }
         log::error!("a destructor or waker panicked on a background thread");
     }
 }

@@ -1,0 +1,102 @@
+//! A failure reaches all that depends on the failed work, and finished work stays valid.
+
+use rccl::hip::ext::{self, Sequence};
+use rccl::hip::{self, Buffer, Error, Stream};
+
+use crate::harness::{Group, Outcome};
+use crate::support::{assert_fails, device, hold};
+
+pub fn groups() -> Vec<Group> {
+    vec![
+        Group::new("safety::failures")
+            .case(a_waiter_does_not_vouch_for_work_after_its_event)
+            .case(a_failure_travels_along_the_order_of_another_sequence)
+            .case(a_past_failure_does_not_spoil_another_sequence)
+            .case(a_waiter_survives_if_the_work_was_seen_to_finish),
+    ]
+}
+
+/// Enqueues a copy as the next piece of `sequence`, as a collective would be.
+fn piece(
+    stream: &Stream,
+    sequence: &Sequence,
+    from: &Buffer<u32>,
+    to: &Buffer<u32>,
+) -> hip::Result<()> {
+    ext::submit(stream, "piece", |work| {
+        work.follow(sequence)?;
+        work.mark_exactly();
+        work.copy_buffer(from, to)
+    })
+}
+
+/// Two idle streams, and three buffers of one element.
+fn fixture() -> Outcome<([Stream; 2], [Buffer<u32>; 3])> {
+    let (first, second) = (device()?.stream()?, device()?.stream()?);
+    let buffers = [first.upload(&[1])?, first.upload(&[2])?, second.upload(&[3])?];
+    first.synchronize().and(second.synchronize())?;
+    Ok(([first, second], buffers))
+}
+
+fn a_waiter_does_not_vouch_for_work_after_its_event() -> Outcome {
+    let ([stream, waiter], [x, y, _]) = fixture()?;
+    let sequence = Sequence::collective();
+    let first_held = hold(&stream)?;
+    piece(&stream, &sequence, &x, &y)?;
+    let between = stream.record_event()?;
+    let second_held = hold(&stream)?;
+    piece(&stream, &sequence, &y, &x)?;
+
+    waiter.wait(&between)?;
+    drop(first_held);
+    waiter.synchronize()?;
+    sequence.fail(Error::aborted("the second piece was stuck"));
+    drop(second_held);
+    assert_fails!(stream.download(&x), Aborted, "stuck");
+    Ok(())
+}
+
+fn a_failure_travels_along_the_order_of_another_sequence() -> Outcome {
+    let ([first, second], [x, y, z]) = fixture()?;
+    let (doomed, healthy) = (Sequence::collective(), Sequence::collective());
+    let held = hold(&first)?;
+    piece(&first, &doomed, &x, &y)?;
+    piece(&first, &healthy, &y, &x)?;
+    piece(&second, &healthy, &x, &z)?;
+    doomed.fail(Error::aborted("the first piece was stuck"));
+    drop(held);
+    assert_fails!(second.download(&z), Aborted, "stuck");
+    Ok(())
+}
+
+fn a_past_failure_does_not_spoil_another_sequence() -> Outcome {
+    let ([first, second], [x, y, z]) = fixture()?;
+    let (doomed, healthy) = (Sequence::collective(), Sequence::collective());
+    let held = hold(&first)?;
+    piece(&first, &doomed, &x, &y)?;
+    piece(&first, &healthy, &x, &y)?;
+    doomed.fail(Error::aborted("the first piece was stuck"));
+    assert_fails!(piece(&second, &healthy, &y, &z), Aborted, "garbage");
+    piece(&second, &healthy, &x, &z)?;
+    drop(held);
+    assert_eq!(second.download(&z)?, [1]);
+    Ok(())
+}
+
+fn a_waiter_survives_if_the_work_was_seen_to_finish() -> Outcome {
+    let ([stream, waiter], [x, y, _]) = fixture()?;
+    let sequence = Sequence::collective();
+    let held = hold(&stream)?;
+    piece(&stream, &sequence, &x, &y)?;
+    let done = stream.record_event()?;
+    waiter.wait(&done)?;
+    let waiter_held = hold(&waiter)?;
+    // The first stream now depends on the piece twice: as its own, and through the waiter.
+    stream.wait_stream(&waiter)?;
+    drop(held);
+    done.synchronize()?;
+    sequence.fail(Error::aborted("after the piece"));
+    drop(waiter_held);
+    assert_eq!(stream.download(&y)?, [1]);
+    Ok(waiter.synchronize()?)
+}

@@ -1,0 +1,10 @@
+//! Ways in which safe code could reach garbage, freed memory or a hang, and the guards against them.
+
+mod callbacks;
+mod failures;
+
+use crate::harness::Group;
+
+pub fn groups() -> Vec<Group> {
+    [callbacks::groups(), failures::groups()].into_iter().flatten().collect()
+}
