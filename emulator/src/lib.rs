@@ -14,6 +14,9 @@
 //!
 //! All of this state belongs to the process. Tests that count or inject need a process of their
 //! own, a lock, or the `on_this_thread` forms.
+//!
+//! Unless its page says otherwise, a function here concerns no other process, does not wait for a
+//! stream, and can be called during a capture. Only guards do anything when dropped.
 
 #[cfg(not(target_os = "linux"))]
 compile_error!("the HIP emulator runs on Linux only");

@@ -19,6 +19,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! Whether a function blocks or can be captured is as AMD documents it: nothing here checks or tracks
+//! a call, and dropping a value frees nothing. Loading blocks while it reads the library.
+//!
 //! The declarations are generated from the installed headers, or else come from a bundled copy for
 //! HIP 7.1; `HIP_RS_BINDINGS=headers` or `bundled` forces the choice. The library that is loaded
 //! later may be another release than [`HIP_VERSION`]. A few layouts and values differ between major

@@ -98,6 +98,7 @@ impl<S: State> Stream<S> {
     ///
     /// Until it ends, the stream takes work only inside [`CaptureGuard::with`].
     #[track_caller]
+    #[doc(alias("hipStreamBeginCapture", "cudaStreamBeginCapture"))]
     pub fn begin_capture(&self, options: CaptureOptions) -> Result<CaptureGuard>
     where
         S: CanCapture,
@@ -144,6 +145,17 @@ impl<S: State> Stream<S> {
 /// An open capture, from [`Stream::begin_capture`]. It can be stored, and sent to another thread.
 ///
 /// Dropping it ends the capture and discards what was recorded, without waiting for the device.
+///
+/// ```
+/// # hip::Runtime::builder().fall_back_to_emulator().init()?;
+/// let stream = hip::Device::new(0)?.stream()?;
+/// let flags = stream.alloc::<u8>(2)?;
+/// let mut guard = stream.begin_capture(hip::CaptureOptions::new())?;
+/// guard.with(|cap| cap.fill(&flags, 1))?;
+/// stream.launch_graph(&guard.end()?.instantiate()?)?;
+/// assert_eq!(stream.download(&flags)?, [1, 1]);
+/// # Ok::<(), hip::Error>(())
+/// ```
 #[must_use = "dropping the guard discards the capture"]
 pub struct CaptureGuard {
     origin: Stream,
@@ -165,7 +177,12 @@ impl CaptureGuard {
     /// # Errors
     /// If foreign code invalidated the capture. Where the driver then leaves a stream unusable, as
     /// HIP before 7.14 does, that stream fails for good.
-    #[doc(alias("hipStreamEndCapture", "cudaStreamEndCapture", "cuStreamEndCapture"))]
+    #[doc(alias(
+        "hipStreamEndCapture",
+        "cudaStreamEndCapture",
+        "cuStreamEndCapture",
+        "end_capture"
+    ))]
     pub fn end(mut self) -> Result<Graph> {
         process::ensure_usable()?;
         let session =

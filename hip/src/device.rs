@@ -19,8 +19,26 @@ use crate::runtime::{DeviceCore, Runtime};
 /// There is no current device to set: every handle knows its own, and each call selects it and
 /// then restores the caller's. Unless they say otherwise, these methods do not wait for the device,
 /// and may be called during a capture.
+///
+/// ```
+/// # hip::Runtime::builder().fall_back_to_emulator().init()?;
+/// for device in hip::Device::all()? {
+///     let free = device.memory_info()?.free;
+///     println!("{}: {}, {free} bytes free", device.ordinal(), device.architecture()?);
+/// }
+/// # Ok::<(), hip::Error>(())
+/// ```
 #[derive(Clone)]
-#[doc(alias("hipSetDevice", "cudaSetDevice", "CUdevice", "CUcontext", "CudaContext"))]
+#[doc(alias(
+    "hipSetDevice",
+    "cudaSetDevice",
+    "CUdevice",
+    "CUcontext",
+    "CudaContext",
+    "hipDevice_t",
+    "hipGetDevice",
+    "cudaGetDevice"
+))]
 pub struct Device {
     pub(crate) core: &'static DeviceCore,
 }
@@ -62,7 +80,7 @@ impl Device {
     }
 
     /// The number of visible devices. It is zero only if the back end was named.
-    #[doc(alias("hipGetDeviceCount", "cudaGetDeviceCount", "cuDeviceGetCount"))]
+    #[doc(alias("hipGetDeviceCount", "cudaGetDeviceCount", "cuDeviceGetCount", "device_count"))]
     pub fn count() -> Result<usize> {
         Ok(Runtime::get()?.devices.len())
     }
@@ -74,7 +92,12 @@ impl Device {
     }
 
     /// Its name, target and limits.
-    #[doc(alias("hipGetDeviceProperties", "cudaGetDeviceProperties"))]
+    #[doc(alias(
+        "hipGetDeviceProperties",
+        "cudaGetDeviceProperties",
+        "hipDeviceGetName",
+        "cuDeviceGetName"
+    ))]
     pub fn properties(&self) -> Result<&'static Properties> {
         self.context()?.properties()
     }
@@ -107,7 +130,7 @@ impl Device {
     }
 
     /// Its free and total memory.
-    #[doc(alias("hipMemGetInfo", "cudaMemGetInfo", "cuMemGetInfo"))]
+    #[doc(alias("hipMemGetInfo", "cudaMemGetInfo", "cuMemGetInfo", "mem_get_info"))]
     pub fn memory_info(&self) -> Result<MemoryInfo> {
         let context = self.context()?;
         let _current = context.enter()?;

@@ -44,7 +44,14 @@ bitflags::bitflags! {
 /// # Ok::<(), hip::Error>(())
 /// ```
 #[must_use = "an event does nothing unless something waits for it"]
-#[doc(alias("hipEvent_t", "cudaEvent_t", "CUevent", "CudaEvent"))]
+#[doc(alias(
+    "hipEvent_t",
+    "cudaEvent_t",
+    "CUevent",
+    "CudaEvent",
+    "hipEventDestroy",
+    "cudaEventDestroy"
+))]
 pub struct Event<S: State = Eager> {
     device: Device,
     point: Point,
@@ -68,7 +75,13 @@ struct Running {
 impl<S: State> Stream<S> {
     /// Marks the end of the work enqueued so far. Events are recycled, so make one for each use.
     #[track_caller]
-    #[doc(alias("hipEventRecord", "hipEventCreate", "cudaEventRecord", "cuEventRecord"))]
+    #[doc(alias(
+        "hipEventRecord",
+        "hipEventCreate",
+        "cudaEventRecord",
+        "cuEventRecord",
+        "cudaEventCreate"
+    ))]
     pub fn record_event(&self) -> Result<Event<S>> {
         self.record(Call::here("Stream::record_event"), EventFlags::empty())
     }
@@ -117,6 +130,7 @@ impl<S: State> Stream<S> {
     /// Makes later work on this stream wait for the work so far on `other`: short for recording an
     /// event there, and waiting for it here.
     #[track_caller]
+    #[doc(alias = "join")]
     pub fn wait_stream<O: State + VisibleTo<S>>(&self, other: &Stream<O>) -> Result<()> {
         let call = Call::here("Stream::wait_stream");
         // An event recorded now would not have fired yet, even on an idle stream.
@@ -168,7 +182,7 @@ impl<S: State> Event<S> {
     /// The failure of the work before it. A capture error if it was recorded in a capture, or if a
     /// capture's [mode](crate::CaptureMode) forbids the call; that capture is not harmed.
     #[track_caller]
-    #[doc(alias("hipEventQuery", "cudaEventQuery", "cuEventQuery"))]
+    #[doc(alias("hipEventQuery", "cudaEventQuery", "cuEventQuery", "is_complete"))]
     pub fn query(&self) -> Result<bool>
     where
         S: CanQuery,
@@ -200,8 +214,26 @@ impl<S: State> Event<S> {
     /// The device time from `start` to this event, or zero if `start` is later. Blocks until both fire.
     ///
     /// Both need [`EventFlags::TIMING`], and must be of one device.
+    ///
+    /// ```
+    /// # hip::Runtime::builder().fall_back_to_emulator().init()?;
+    /// use hip::EventFlags;
+    ///
+    /// let stream = hip::Device::new(0)?.stream()?;
+    /// let buffer = stream.alloc::<u8>(1 << 20)?;
+    /// let start = stream.record_event_with(EventFlags::TIMING)?;
+    /// stream.zero(&buffer)?;
+    /// let end = stream.record_event_with(EventFlags::TIMING)?;
+    /// println!("{:?}", end.elapsed_since(&start)?);
+    /// # Ok::<(), hip::Error>(())
+    /// ```
     #[track_caller]
-    #[doc(alias("hipEventElapsedTime", "cudaEventElapsedTime", "elapsed_ms"))]
+    #[doc(alias(
+        "hipEventElapsedTime",
+        "cudaEventElapsedTime",
+        "elapsed_ms",
+        "cuEventElapsedTime"
+    ))]
     pub fn elapsed_since(&self, start: &Self) -> Result<Duration>
     where
         S: CanBlock,

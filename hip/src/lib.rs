@@ -24,9 +24,13 @@
 //!   Dropping never blocks, panics or harms a capture. What the device may still use is kept until
 //!   it is done.
 //! - A call does not wait for the device, and can be made during a capture.
+//! - A call concerns this process alone. Only a graph that holds collectives must be launched by
+//!   every rank.
 //! - Work on one stream runs in order. Between streams, order is what [`Stream::wait`] makes it.
 //! - A call that a capture forbids fails to compile, or returns
 //!   [`CaptureViolation`](ErrorKind::CaptureViolation) and leaves the capture intact.
+//!
+//! The docs can be searched by HIP's, CUDA's and cudarc's names, such as `cudaMemcpyAsync`.
 //!
 //! # Features
 //!
@@ -99,6 +103,10 @@ pub use state::{
 pub use stream::{Stream, StreamFlags, StreamOptions};
 pub use transfer::{Copy2d, Memory};
 pub use version::Version;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 const _: () = {
     const fn is_shareable<T: Send + Sync + Unpin + 'static>() {}

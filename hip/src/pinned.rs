@@ -47,7 +47,7 @@ pub struct PinnedBuffer<T: Pod> {
 
 impl Device {
     /// Allocates `len` zeroed elements of pinned host memory. Works during a capture.
-    #[doc(alias("hipHostMalloc", "cudaMallocHost", "cudaHostAlloc"))]
+    #[doc(alias("hipHostMalloc", "cudaMallocHost", "cudaHostAlloc", "cuMemHostAlloc"))]
     pub fn alloc_pinned<T: Pod>(&self, len: usize) -> Result<PinnedBuffer<T>> {
         let call = Call::here("Device::alloc_pinned");
         process::ensure_usable()?;

@@ -18,6 +18,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
+//! Whether a function blocks, can be captured or needs every rank is as AMD documents it: nothing here
+//! checks a call or gives it a deadline, and dropping a value frees nothing.
+//!
 //! The declarations are generated from the installed header, or else come from a bundled copy for
 //! RCCL 2.18.3; `HIP_RS_BINDINGS=headers` or `bundled` forces the choice. [`compat`] has what later
 //! releases added, and is the same whatever the header.

@@ -61,7 +61,7 @@ macro_rules! operations {
         )+}
 
         impl<'a> Group<'a> {$(
-            #[doc = concat!("Adds a [`Communicator::", stringify!($name), "`].")]
+            #[doc = concat!("Adds a [`Communicator::", stringify!($name), "`]. It is checked now, and enqueued by [`launch`](Self::launch).")]
             #[track_caller]
             pub fn $name<$($generics)* S: State>(&mut self, comm: &'a Communicator, stream: &'a Stream<S>, $($argument: $type),*) -> Result<()> {
                 let stream = hip::ext::untyped(stream);

@@ -19,7 +19,7 @@ use hip::{Error, Result};
 /// # Ok::<(), rccl::Error>(())
 /// ```
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[doc(alias = "ncclUniqueId")]
+#[doc(alias("ncclUniqueId", "Id"))]
 pub struct UniqueId([u8; UniqueId::LEN]);
 
 impl UniqueId {

@@ -22,6 +22,20 @@
 //! | see what the installed library can do | [`Library`] |
 //! | find which rank is stuck | [`FlightRecord`] |
 //!
+//! These hold for every item, unless its page says otherwise:
+//!
+//! - Every rank must make a collective call, which enqueues and can be captured: see
+//!   [their rules](Communicator#collectives). Every rank must also take part in creating a
+//!   communicator, which blocks and cannot be captured.
+//! - Any other call concerns this rank alone, does not wait for a device or a peer, and can be made
+//!   during a capture.
+//! - Handles are `Send + Sync`, and can be dropped in any order on any thread. Dropping never blocks,
+//!   panics or harms a capture.
+//! - A call that a capture forbids fails to compile, or returns
+//!   [`CaptureViolation`](ErrorKind::CaptureViolation) and leaves the capture intact.
+//!
+//! The docs can be searched by NCCL's and cudarc's names, such as `ncclCommInitRank`.
+//!
 //! # Features
 //!
 //! - `nvidia` (default): runs on NVIDIA GPUs too, through the CUDA driver and NCCL.
@@ -68,6 +82,14 @@ pub use crate::options::CommunicatorOptions;
 pub use crate::record::{FlightEntry, FlightRecord, Operation, OperationKind, OperationState};
 pub use crate::reduce_op::ReduceOp;
 pub use crate::rendezvous::{Job, Launcher};
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct PackageReadme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/porting.md")]
+struct PortingGuide;
 
 const _: () = {
     const fn is_shareable<T: Send + Sync + Unpin + 'static>() {}

@@ -15,6 +15,15 @@ const BLOCKING_VARIABLE: &str = "NCCL_COMM_BLOCKING";
 
 /// Settings for creating a [`Communicator`](crate::Communicator). Each overrides its environment
 /// variable, and passes on to communicators made by splitting and shrinking.
+///
+/// ```no_run
+/// use std::time::Duration;
+/// use rccl::{Communicator, CommunicatorOptions};
+///
+/// let options = CommunicatorOptions::new().timeout(Duration::from_secs(30)).check_agreement(true);
+/// let comm = Communicator::from_env_with(&options)?;
+/// # Ok::<(), rccl::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 #[doc(alias = "ncclConfig_t")]

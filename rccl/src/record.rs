@@ -148,6 +148,14 @@ pub struct FlightEntry {
 /// Compare the ranks' records to find the one that fell behind or took another path. Get it from
 /// [`Communicator::flight_record`](crate::Communicator::flight_record), or from a timeout with
 /// [`Error::attachment`](hip::Error::attachment).
+///
+/// ```
+/// fn report(error: &rccl::Error) {
+///     if let Some(record) = error.attachment::<rccl::FlightRecord>() {
+///         eprintln!("{}", record.to_json());
+///     }
+/// }
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct FlightRecord {

@@ -23,7 +23,7 @@ pub enum ReduceOp {
     Avg,
     /// Their sum, after each rank has multiplied its own by this factor. Ranks may give different
     /// factors. It is rounded to the buffer's type; for integers it must be a value of that type.
-    #[doc(alias = "ncclRedOpCreatePreMulSum")]
+    #[doc(alias("ncclRedOpCreatePreMulSum", "ncclRedOpDestroy"))]
     PreMulSum(f64),
 }
 

@@ -27,7 +27,7 @@ static MAPPINGS: Mutex<Vec<(RawHandle, usize, Weak<Mapping>)>> = Mutex::new(Vec:
 /// As bytes it is `HIPM`, the format version 1 as a `u32`, the offset and size as `u64`s, all
 /// little-endian, and the driver's 64-byte handle.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-#[doc(alias("hipIpcMemHandle_t", "cudaIpcMemHandle_t"))]
+#[doc(alias("hipIpcMemHandle_t", "cudaIpcMemHandle_t", "CUipcMemHandle"))]
 pub struct IpcHandle {
     raw: RawHandle,
     offset: usize,
@@ -88,7 +88,7 @@ impl<T: Element> Buffer<T> {
     ///
     /// Keep the buffer until that process is done with it. The driver shares the whole pool segment,
     /// so give handles only to processes that you trust.
-    #[doc(alias("hipIpcGetMemHandle", "cudaIpcGetMemHandle"))]
+    #[doc(alias("hipIpcGetMemHandle", "cudaIpcGetMemHandle", "cuIpcGetMemHandle"))]
     pub fn export_ipc(&self) -> Result<IpcHandle> {
         let context = self.device.context()?;
         if self.is_empty() {
@@ -118,7 +118,13 @@ impl Buffer<u8> {
     /// # Safety
     /// `handle` must come unchanged from [`export_ipc`](Self::export_ipc), since the driver trusts it.
     /// The exporter must keep its buffer for as long as this process uses the memory.
-    #[doc(alias("hipIpcOpenMemHandle", "cudaIpcOpenMemHandle", "hipIpcCloseMemHandle"))]
+    #[doc(alias(
+        "hipIpcOpenMemHandle",
+        "cudaIpcOpenMemHandle",
+        "hipIpcCloseMemHandle",
+        "cuIpcOpenMemHandle",
+        "cudaIpcCloseMemHandle"
+    ))]
     pub unsafe fn import_ipc(device: &Device, handle: &IpcHandle) -> Result<Self> {
         if handle.size == 0 {
             return Ok(Self::new(device, Allocation::foreign(()), 0, 0, ()));

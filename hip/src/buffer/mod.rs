@@ -23,6 +23,7 @@ use crate::memory::Allocation;
 ///
 /// It is a counted handle: clones and views share the memory, and making one never blocks or calls
 /// the driver. Device memory is never behind a Rust reference, so writing to it needs no `&mut`.
+/// To copy the contents, use [`Stream::duplicate`](crate::Stream::duplicate).
 /// Two streams that race on it give wrong numbers, never a dangling pointer.
 ///
 /// Dropping the last handle returns at once, on any thread and during a capture. The memory is
@@ -36,7 +37,18 @@ use crate::memory::Allocation;
 /// assert_eq!(stream.download(&numbers)?, [1, 2, 9, 9]);
 /// # Ok::<(), hip::Error>(())
 /// ```
-#[doc(alias("hipDeviceptr_t", "CUdeviceptr", "CudaSlice", "CudaView", "hipFree", "cudaFree"))]
+#[doc(alias(
+    "hipDeviceptr_t",
+    "CUdeviceptr",
+    "CudaSlice",
+    "CudaView",
+    "hipFree",
+    "cudaFree",
+    "CudaViewMut",
+    "hipFreeAsync",
+    "cudaFreeAsync",
+    "cuMemFree"
+))]
 pub struct Buffer<T: Element> {
     pub(crate) allocation: Arc<Allocation>,
     device: Device,
@@ -127,6 +139,7 @@ impl<T: Element> Buffer<T> {
 
     /// A view of some of its elements.
     #[inline]
+    #[doc(alias = "slice_mut")]
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let range = resolve_range("Buffer::slice", range, self.len)?;
         Ok(self.view(range.start * T::size(self.tag), range.len(), self.tag))
@@ -158,6 +171,7 @@ impl<T: Element> Buffer<T> {
     }
 
     /// A view of the same bits as another type, for which its address and size must be fit.
+    #[doc(alias = "transmute")]
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
         let len = view::recount(
             self.address,

@@ -50,6 +50,15 @@ impl<T: Pod> Element for T {
 }
 
 /// The element type of a buffer whose [`DType`] is known only at run time.
+///
+/// ```
+/// # hip::Runtime::builder().fall_back_to_emulator().init()?;
+/// let stream = hip::Device::new(0)?.stream()?;
+/// let weights = stream.alloc_dyn("float32".parse()?, 2)?;
+/// stream.upload_into(hip::bytemuck::cast_slice(&[1.0_f32, 2.0]), &weights)?;
+/// assert_eq!(stream.download(&weights.downcast::<f32>()?)?, [1.0, 2.0]);
+/// # Ok::<(), hip::Error>(())
+/// ```
 #[derive(Debug)]
 pub enum Dyn {}
 

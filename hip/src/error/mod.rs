@@ -18,7 +18,19 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// `Debug` prints the same text as `Display`, so that `unwrap` and `fn main() -> Result<()>` are
 /// readable. Use `{:#?}` for the structure.
 #[derive(Clone)]
-#[doc(alias("hipError_t", "cudaError_t", "CUresult", "ncclResult_t"))]
+#[doc(alias(
+    "hipError_t",
+    "cudaError_t",
+    "CUresult",
+    "ncclResult_t",
+    "hipGetLastError",
+    "cudaGetLastError",
+    "hipGetErrorString",
+    "cudaGetErrorString",
+    "ncclGetErrorString",
+    "ncclGetLastError",
+    "DriverError"
+))]
 pub struct Error(Arc<Parts>);
 
 #[derive(Clone)]

@@ -32,7 +32,20 @@ impl<T: Element> Buffer<T> {
     /// Lends its address for work that foreign code, such as BLAS, enqueues on `stream`.
     ///
     /// Does not block. In a capture the graph keeps the buffer, so take the address inside the closure.
+    ///
+    /// ```
+    /// # hip::Runtime::builder().fall_back_to_emulator().init()?;
+    /// # unsafe fn sscal(_: *mut std::ffi::c_void, _: usize, _: f32, _: *mut f32) {}
+    /// let stream = hip::Device::new(0)?.stream()?;
+    /// let x = stream.upload(&[1.0_f32, 2.0])?;
+    /// let pointer = x.device_ptr(&stream)?;
+    /// // SAFETY: the library enqueues work on that stream, within that many floats.
+    /// unsafe { sscal(stream.as_raw(), x.len(), 2.0, pointer.as_ptr()) };
+    /// drop(pointer);
+    /// # Ok::<(), hip::Error>(())
+    /// ```
     #[track_caller]
+    #[doc(alias = "device_ptr_mut")]
     pub fn device_ptr<S: State>(&self, stream: &Stream<S>) -> Result<DevicePtr<T>> {
         stream.submit(Call::here("Buffer::device_ptr"), |work| {
             work.write(self)?;

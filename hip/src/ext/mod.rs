@@ -112,6 +112,7 @@ impl<S: State> Stream<S> {
 
 /// Makes `device` current on this thread for raw calls, and keeps those calls from invalidating a
 /// capture because of its mode. Dropping the guard restores both. It works inside [`submit`].
+#[doc(alias("hipSetDevice", "cudaSetDevice", "cuCtxSetCurrent", "bind_to_thread"))]
 pub fn make_current(device: &Device) -> Result<CurrentDevice> {
     process::ensure_driver_allowed()?;
     device.core.context.enter().map(|current| CurrentDevice { _current: current })

@@ -24,7 +24,13 @@ use crate::track::{Access, Wait, failure_count};
 ///
 /// It keeps alive all that the graph touches. Dropping it returns at once, even during a capture;
 /// running launches finish first.
-#[doc(alias("hipGraphExec_t", "cudaGraphExec_t", "CUgraphExec", "hipGraphExecDestroy"))]
+#[doc(alias(
+    "hipGraphExec_t",
+    "cudaGraphExec_t",
+    "CUgraphExec",
+    "hipGraphExecDestroy",
+    "cudaGraphExecDestroy"
+))]
 #[must_use = "an executable runs only when it is launched"]
 pub struct GraphExec {
     device: Device,
@@ -57,7 +63,7 @@ impl GraphExec {
     ///
     /// Blocks until its running launches are done, and so cannot be captured.
     #[track_caller]
-    #[doc(alias("hipGraphExecUpdate", "cudaGraphExecUpdate"))]
+    #[doc(alias("hipGraphExecUpdate", "cudaGraphExecUpdate", "cuGraphExecUpdate"))]
     pub fn update(&mut self, graph: &Graph) -> Result<GraphUpdate> {
         let call = Call::here("GraphExec::update");
         let context = self.device.context()?;

@@ -23,7 +23,14 @@ use crate::recording::Contents;
 /// It keeps alive all that it touches: buffers, pinned buffers, modules, communicators, host closures
 /// and uploaded bytes. Dropping it returns at once, even during a capture, and its executables stay
 /// valid. If a communicator that it uses fails, so does every later call on it.
-#[doc(alias("hipGraph_t", "cudaGraph_t", "CUgraph", "CudaGraph", "hipGraphDestroy"))]
+#[doc(alias(
+    "hipGraph_t",
+    "cudaGraph_t",
+    "CUgraph",
+    "CudaGraph",
+    "hipGraphDestroy",
+    "cudaGraphDestroy"
+))]
 #[must_use = "captured work runs only when its graph is instantiated and launched"]
 pub struct Graph {
     device: Device,

@@ -8,7 +8,7 @@ use hip_sys::Library;
 use hip_sys::rtc::{Functions, hiprtcProgram, hiprtcResult};
 use once_cell::sync::OnceCell;
 
-use super::c_string;
+use super::{advice, c_string};
 use crate::call::Call;
 use crate::device::Device;
 use crate::driver::{c_text, ffi, padded_text};
@@ -16,6 +16,19 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Runtime;
 
 /// Settings for [`Device::compile_with`].
+///
+/// ```no_run
+/// use hip::{CompileOptions, Device, Module};
+///
+/// let device = Device::new(0)?;
+/// let source = "template <class T> __global__ void set(T *x) { *x = VALUE; }";
+/// let options = CompileOptions::new().flag("-DVALUE=7").name_expression("set<float>");
+/// let code = device.compile_with(source, &options)?;
+/// let symbol = code.lowered_name("set<float>").expect("it was asked for");
+/// // SAFETY: this is the compiler's output.
+/// let set = unsafe { Module::load(&device, &code) }?.function(symbol)?;
+/// # Ok::<(), hip::Error>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct CompileOptions {
@@ -38,6 +51,8 @@ impl CompileOptions {
     }
 
     /// Adds one compiler argument, such as `-DTILE=16` or `-I/some/folder`.
+    ///
+    /// AMD's compiler takes Clang's flags. `-D`, `-I`, `-O3` and `-ffast-math` work on NVIDIA too.
     pub fn flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());
         self
@@ -71,20 +86,22 @@ impl Device {
     /// Compiles HIP or CUDA C++ for this device. Blocks while it does, and works during a capture.
     ///
     /// # Errors
-    /// [`Compile`](ErrorKind::Compile), with the compiler's log.
+    /// [`Compile`](ErrorKind::Compile), with the compiler's log, and notes on CUDA idioms that hiprtc lacks.
     #[doc(alias("hiprtcCompileProgram", "nvrtcCompileProgram", "compile_ptx"))]
     pub fn compile(&self, source: &str) -> Result<CodeObject> {
         self.compile_with(source, &CompileOptions::new())
     }
 
     /// Like [`compile`](Self::compile), with options.
+    #[doc(alias = "compile_ptx_with_opts")]
     pub fn compile_with(&self, source: &str, options: &CompileOptions) -> Result<CodeObject> {
         CodeObject::compile(&self.properties()?.target, source, options)
     }
 }
 
 impl CodeObject {
-    /// Compiles for a target such as `gfx942` or `sm_90`, which need not be installed.
+    /// Compiles for a target such as `gfx942` or `sm_90`, which need not be installed. The target
+    /// must be of the running back end's vendor. Blocks while it compiles.
     pub fn compile(target: &str, source: &str, options: &CompileOptions) -> Result<Self> {
         let call = Call::here("compile");
         let name = options.name.as_deref().unwrap_or("kernel.hip");
@@ -105,7 +122,8 @@ impl CodeObject {
         let log = program.log()?;
         if let Err(error) = compiled {
             let log = if log.is_empty() { error.to_string() } else { log };
-            return Err(Error::new(ErrorKind::Compile { name: name.to_owned(), log }));
+            let error = Error::new(ErrorKind::Compile { name: name.to_owned(), log: log.clone() });
+            return Err(advice::remedies(&log).fold(error, Error::with_note));
         }
         let lowered = expressions
             .iter()
@@ -119,11 +137,13 @@ impl CodeObject {
     }
 
     /// The code, as the driver loads it.
+    #[doc(alias("hiprtcGetCode", "nvrtcGetCUBIN", "nvrtcGetPTX"))]
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes
     }
 
     /// The compiler's warnings.
+    #[doc(alias("hiprtcGetProgramLog", "nvrtcGetProgramLog"))]
     pub fn log(&self) -> &str {
         &self.log
     }

@@ -78,6 +78,7 @@ impl LaunchConfig {
 
     /// Sets [`shared_bytes`](Self#structfield.shared_bytes).
     #[inline]
+    #[doc(alias("shared_mem_bytes", "cudaFuncSetAttribute", "hipFuncSetAttribute"))]
     pub fn shared_bytes(self, shared_bytes: usize) -> Self {
         Self { shared_bytes, ..self }
     }

@@ -106,7 +106,12 @@ impl Function {
     }
 
     /// What it needs from the device.
-    #[doc(alias("hipFuncGetAttribute", "cudaFuncGetAttributes"))]
+    #[doc(alias(
+        "hipFuncGetAttribute",
+        "cudaFuncGetAttributes",
+        "hipFuncGetAttributes",
+        "cuFuncGetAttribute"
+    ))]
     pub fn attributes(&self) -> FunctionAttributes {
         self.0.attributes
     }
@@ -144,7 +149,12 @@ impl Function {
 
     /// The block size that keeps the device fullest, and the fewest blocks that fill it, as
     /// `(blocks, threads_per_block)`.
-    #[doc(alias("hipModuleOccupancyMaxPotentialBlockSize", "cudaOccupancyMaxPotentialBlockSize"))]
+    #[doc(alias(
+        "hipModuleOccupancyMaxPotentialBlockSize",
+        "cudaOccupancyMaxPotentialBlockSize",
+        "hipOccupancyMaxPotentialBlockSize",
+        "occupancy_max_potential_block_size"
+    ))]
     pub fn best_occupancy(&self, shared_bytes: usize) -> Result<(usize, usize)> {
         let call = Call::here("Function::best_occupancy");
         let context = self.device().context()?;

@@ -38,6 +38,7 @@ mod sealed {
     note = "pass a `Pod` by value, or a buffer by shared reference; a `bool` goes as `u8`, and null as `0_usize`",
     note = "a struct must be `#[repr(C)]` and derive `bytemuck::Pod`, with its padding written out as fields"
 )]
+#[doc(alias("DeviceRepr", "PushKernelArg"))]
 pub trait KernelArg<'a>: sealed::Sealed<'a> {}
 impl<T: Pod> KernelArg<'_> for T {}
 impl<'a, T: Element> KernelArg<'a> for &'a Buffer<T> {}

@@ -1,5 +1,6 @@
 //! Compiling, loading and launching kernels.
 
+mod advice;
 mod compile;
 mod config;
 mod function;

@@ -26,7 +26,7 @@ const SHORTEST_IMAGE: usize = 8;
 /// Clones are handles to one module, and its functions and graphs keep it alive. Dropping the last
 /// returns at once; it is unloaded in the background, after the work that was enqueued before.
 #[derive(Clone)]
-#[doc(alias("hipModule_t", "CUmodule", "CudaModule", "hipModuleUnload"))]
+#[doc(alias("hipModule_t", "CUmodule", "CudaModule", "hipModuleUnload", "cuModuleUnload"))]
 pub struct Module(pub(super) Arc<Loaded>);
 
 pub(super) struct Loaded {
@@ -98,7 +98,15 @@ impl Module {
     }
 
     /// The bytes of a `__device__` or `__constant__` variable. The buffer keeps the module alive.
-    #[doc(alias("hipModuleGetGlobal", "hipMemcpyToSymbol", "cudaMemcpyToSymbol", "get_global"))]
+    #[doc(alias(
+        "hipModuleGetGlobal",
+        "hipMemcpyToSymbol",
+        "cudaMemcpyToSymbol",
+        "get_global",
+        "cuModuleGetGlobal",
+        "hipMemcpyFromSymbol",
+        "cudaMemcpyFromSymbol"
+    ))]
     pub fn global(&self, name: &str) -> Result<Buffer<u8>> {
         let call = Call::here("Module::global");
         let symbol = c_string(call, "the name", name)?;

@@ -21,6 +21,19 @@ use crate::track::{Order, next_id};
 /// Get one from [`Device::graph_pool`](crate::Device::graph_pool), and pass it in
 /// [`CaptureOptions`](crate::CaptureOptions). Clones are handles to one pool. Its memory goes back to
 /// the device's pool when its last handle, graph and buffer are gone.
+///
+/// ```
+/// # hip::Runtime::builder().fall_back_to_emulator().init()?;
+/// let device = hip::Device::new(0)?;
+/// let mut stream = device.stream()?;
+/// let options = hip::CaptureOptions::new().pool(&device.graph_pool());
+/// let mut by_batch_size = Vec::new();
+/// for batch in [64, 8, 1] {
+///     let (graph, output) = stream.capture_with(options.clone(), |cap| cap.alloc_zeroed::<f32>(batch))?;
+///     by_batch_size.push((graph.instantiate()?, output));
+/// }
+/// # Ok::<(), hip::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct GraphPool(Arc<Shared>);
 

@@ -24,6 +24,14 @@ static RUNTIME: OnceCell<Runtime> = OnceCell::new();
 /// The first call that needs it starts it: on the back end that `HIP_RS_BACKEND` names, or else on
 /// AMD if that has a device, then on NVIDIA. Use [`builder`](Self::builder) before that call to
 /// choose in code.
+///
+/// ```no_run
+/// use hip::{Backend, Runtime};
+///
+/// let runtime = Runtime::builder().backend(Backend::Amd).hip_library("/opt/rocm/lib").init()?;
+/// println!("HIP {}", runtime.version());
+/// # Ok::<(), hip::Error>(())
+/// ```
 pub struct Runtime {
     pub(crate) driver: &'static Driver,
     pub(crate) devices: Vec<DeviceCore>,
@@ -58,7 +66,7 @@ impl RuntimeBuilder {
         self
     }
 
-    /// Uses the emulator if no back end is named and no GPU is found.
+    /// Uses the emulator if no back end is named and no GPU is found. Needs the `emulator` feature.
     #[cfg(feature = "emulator")]
     pub fn fall_back_to_emulator(mut self) -> Self {
         self.falls_back_to_emulator = true;

@@ -58,7 +58,13 @@ impl StreamOptions {
 
 impl Device {
     /// A new stream. Works during a capture.
-    #[doc(alias("hipStreamCreate", "cudaStreamCreate", "cuStreamCreate", "new_stream"))]
+    #[doc(alias(
+        "hipStreamCreate",
+        "cudaStreamCreate",
+        "cuStreamCreate",
+        "new_stream",
+        "default_stream"
+    ))]
     pub fn stream(&self) -> Result<Stream> {
         self.stream_with(StreamOptions::new())
     }
@@ -67,7 +73,8 @@ impl Device {
     #[doc(alias(
         "hipStreamCreateWithPriority",
         "hipStreamCreateWithFlags",
-        "cudaStreamCreateWithPriority"
+        "cudaStreamCreateWithPriority",
+        "cudaStreamCreateWithFlags"
     ))]
     pub fn stream_with(&self, options: StreamOptions) -> Result<Stream> {
         let context = self.context()?;
@@ -90,7 +97,12 @@ impl Device {
 
 impl<S: State> Stream<S> {
     /// The priority and flags that the driver gave it.
-    #[doc(alias("hipStreamGetPriority", "hipStreamGetFlags", "cudaStreamGetPriority"))]
+    #[doc(alias(
+        "hipStreamGetPriority",
+        "hipStreamGetFlags",
+        "cudaStreamGetPriority",
+        "cudaStreamGetFlags"
+    ))]
     pub fn options(&self) -> Result<StreamOptions> {
         let context = self.device().context()?;
         let _current = context.make_current()?;

@@ -28,6 +28,16 @@ use crate::submission::{self, Submission};
 /// Clones are handles to one stream. Dropping the last returns at once, even if the driver hangs:
 /// the stream is destroyed in the background after its work. [`close`](Self::close) reports how
 /// that went.
+///
+/// ```
+/// # hip::Runtime::builder().fall_back_to_emulator().init()?;
+/// let device = hip::Device::new(0)?;
+/// let (producer, consumer) = (device.stream()?, device.stream()?);
+/// let numbers = producer.upload(&[1, 2, 3])?;
+/// consumer.wait(&producer.record_event()?)?;
+/// assert_eq!(consumer.download(&numbers)?, [1, 2, 3]);
+/// # Ok::<(), hip::Error>(())
+/// ```
 #[repr(transparent)]
 #[doc(alias("hipStream_t", "cudaStream_t", "CUstream", "CudaStream"))]
 pub struct Stream<S: State = Eager> {

@@ -133,7 +133,14 @@ impl<S: State> Stream<S> {
     /// If their lengths or types differ, or if they overlap.
     #[inline]
     #[track_caller]
-    #[doc(alias("hipMemcpyAsync", "hipMemcpyDtoDAsync", "cudaMemcpyAsync", "memcpy_dtod"))]
+    #[doc(alias(
+        "hipMemcpyAsync",
+        "hipMemcpyDtoDAsync",
+        "cudaMemcpyAsync",
+        "memcpy_dtod",
+        "cuMemcpyAsync",
+        "cuMemcpyDtoDAsync"
+    ))]
     pub fn copy<T: Element>(
         &self,
         source: &impl Memory<T>,
@@ -170,7 +177,13 @@ impl<S: State> Stream<S> {
     /// Like [`copy`](Self::copy), between this device and another, in either direction. It needs no
     /// peer access, but is faster with it.
     #[track_caller]
-    #[doc(alias("hipMemcpyPeerAsync", "cudaMemcpyPeerAsync"))]
+    #[doc(alias(
+        "hipMemcpyPeerAsync",
+        "cudaMemcpyPeerAsync",
+        "hipMemcpyPeer",
+        "cudaMemcpyPeer",
+        "cuMemcpyPeerAsync"
+    ))]
     pub fn copy_peer<T: Element>(&self, source: &Buffer<T>, destination: &Buffer<T>) -> Result<()> {
         let call = Call::here("Stream::copy_peer");
         let [own, from, to] =
@@ -187,7 +200,13 @@ impl<S: State> Stream<S> {
     /// Copies a rectangle between strided buffers, which [`copy`](Self::copy) would accept but for
     /// their lengths. The spans from its first element to its last must not overlap.
     #[track_caller]
-    #[doc(alias("hipMemcpy2DAsync", "cudaMemcpy2DAsync"))]
+    #[doc(alias(
+        "hipMemcpy2DAsync",
+        "cudaMemcpy2DAsync",
+        "hipMemcpy2D",
+        "cudaMemcpy2D",
+        "cuMemcpy2DAsync"
+    ))]
     pub fn copy_2d<T: Element>(
         &self,
         source: &impl Memory<T>,

@@ -23,14 +23,21 @@ impl<S: State> Stream<S> {
 
     /// Sets every byte to zero.
     #[track_caller]
-    #[doc(alias("hipMemsetAsync", "cudaMemsetAsync", "memset_zeros"))]
+    #[doc(alias("hipMemsetAsync", "cudaMemsetAsync", "memset_zeros", "hipMemset", "cudaMemset"))]
     pub fn zero<T: Element>(&self, buffer: &Buffer<T>) -> Result<()> {
         self.repeat(Call::here("Stream::zero"), buffer, &[0])
     }
 
     /// Sets every element to `value`.
     #[track_caller]
-    #[doc(alias("hipMemsetD8Async", "hipMemsetD16Async", "hipMemsetD32Async", "cuMemsetD32Async"))]
+    #[doc(alias(
+        "hipMemsetD8Async",
+        "hipMemsetD16Async",
+        "hipMemsetD32Async",
+        "cuMemsetD32Async",
+        "cuMemsetD8Async",
+        "cuMemsetD16Async"
+    ))]
     pub fn fill<T: Pod>(&self, buffer: &Buffer<T>, value: T) -> Result<()> {
         self.repeat(Call::here("Stream::fill"), buffer, bytemuck::bytes_of(&value))
     }

@@ -28,7 +28,7 @@ const READ_AHEAD: usize = 2;
 impl<S: State> Stream<S> {
     /// Allocates a buffer, and enqueues copying `data` into it. See [`upload_into`](Self::upload_into).
     #[track_caller]
-    #[doc(alias("hipMemcpyHtoD", "clone_htod", "memcpy_stod"))]
+    #[doc(alias("hipMemcpyHtoD", "clone_htod", "memcpy_stod", "cuMemcpyHtoD"))]
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
         let call = Call::here("Stream::upload");
         let buffer = self.allocate(call, data.len(), ())?;
@@ -41,7 +41,13 @@ impl<S: State> Stream<S> {
     /// blocks only while more than 32 MiB of uploads wait on the stream. A graph that captures it
     /// keeps a snapshot: to feed a graph new data, [`copy`](Self::copy) from a pinned buffer.
     #[track_caller]
-    #[doc(alias("hipMemcpy", "hipMemcpyHtoDAsync", "cudaMemcpy", "memcpy_htod"))]
+    #[doc(alias(
+        "hipMemcpy",
+        "hipMemcpyHtoDAsync",
+        "cudaMemcpy",
+        "memcpy_htod",
+        "cuMemcpyHtoDAsync"
+    ))]
     pub fn upload_into<T: Element>(&self, data: &[T::Host], buffer: &Buffer<T>) -> Result<()> {
         let call = Call::here("Stream::upload_into");
         check_len(call, data.len(), buffer)?;
@@ -53,7 +59,14 @@ impl<S: State> Stream<S> {
     /// # Errors
     /// The failure of work that may have left garbage in the buffer, such as an aborted collective.
     #[track_caller]
-    #[doc(alias("hipMemcpyDtoH", "clone_dtoh", "memcpy_dtov"))]
+    #[doc(alias(
+        "hipMemcpyDtoH",
+        "clone_dtoh",
+        "memcpy_dtov",
+        "cuMemcpyDtoH",
+        "hipMemcpy",
+        "cudaMemcpy"
+    ))]
     pub fn download<T: Element>(&self, buffer: &Buffer<T>) -> Result<Vec<T::Host>>
     where
         S: CanBlock,
@@ -73,7 +86,7 @@ impl<S: State> Stream<S> {
 
     /// Like [`download`](Self::download), into a slice of the same size.
     #[track_caller]
-    #[doc(alias("hipMemcpyDtoHAsync", "memcpy_dtoh"))]
+    #[doc(alias("hipMemcpyDtoHAsync", "memcpy_dtoh", "cuMemcpyDtoHAsync"))]
     pub fn download_into<T: Element>(&self, buffer: &Buffer<T>, data: &mut [T::Host]) -> Result<()>
     where
         S: CanBlock,

@@ -18,6 +18,27 @@ impl Communicator {
     ///
     /// Blocks until all have called, up to the [deadline](CommunicatorOptions::timeout). Inside a capture
     /// it is refused like any host wait.
+    ///
+    /// ```
+    /// # rccl::hip::Runtime::builder().fall_back_to_emulator().init()?;
+    /// use rccl::hip::Device;
+    /// use rccl::{Communicator, ReduceOp, Result, UniqueId};
+    ///
+    /// let (id, size) = (UniqueId::generate()?, Device::count()?);
+    /// let run = |rank| -> Result<Vec<u32>> {
+    ///     let comm = Communicator::new(&Device::new(rank)?, id, rank, size)?;
+    ///     let stream = comm.device().stream()?;
+    ///     let count = stream.upload(&[1_u32])?;
+    ///     comm.all_reduce_in_place(&stream, &count, ReduceOp::Sum)?;
+    ///     stream.download(&count)
+    /// };
+    /// std::thread::scope(|scope| {
+    ///     for rank in 0..size {
+    ///         scope.spawn(move || assert_eq!(run(rank).unwrap(), [size as u32]));
+    ///     }
+    /// });
+    /// # Ok::<(), rccl::Error>(())
+    /// ```
     #[track_caller]
     #[doc(alias("ncclCommInitRank", "from_rank"))]
     pub fn new(device: &Device, id: UniqueId, rank: usize, size: usize) -> Result<Self> {

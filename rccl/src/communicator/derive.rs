@@ -20,6 +20,13 @@ impl Communicator {
     ///
     /// Every rank must call it. It blocks until this communicator's work is done and all have called,
     /// and cannot be captured. If the deadline passes, this communicator fails.
+    ///
+    /// ```no_run
+    /// let world = rccl::Communicator::from_env()?;
+    /// // Ranks 0 to 3 form one communicator, 4 to 7 the next, and so on.
+    /// let tensor_parallel = world.split(world.rank() / 4, world.rank())?.expect("it has a color");
+    /// # Ok::<(), rccl::Error>(())
+    /// ```
     #[track_caller]
     #[doc(alias("ncclCommSplit", "MPI_Comm_split"))]
     pub fn split(&self, color: impl Into<Option<usize>>, key: usize) -> Result<Option<Self>> {

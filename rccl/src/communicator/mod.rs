@@ -178,7 +178,8 @@ impl Communicator {
     /// Lends the `ncclComm_t` for raw calls, with its device current. No other call, and no abort, runs
     /// on it meanwhile, so do not call this communicator's methods from `call`.
     ///
-    /// Work enqueued through it has no deadline, and keeps nothing alive.
+    /// It blocks while another thread is in a call on this communicator. Work enqueued through it has no
+    /// deadline, and keeps nothing alive.
     pub fn with_raw<R>(&self, call: impl FnOnce(*mut c_void) -> R) -> Result<R> {
         let _current = ext::make_current(self.device())?;
         let pass = self.state().pass()?;

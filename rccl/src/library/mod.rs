@@ -39,6 +39,15 @@ pub(crate) use ffi;
 
 /// RCCL, or NCCL on NVIDIA. It is loaded on first use, for the back end of [`hip::Runtime`], and is
 /// never unloaded. None of these methods waits for a device or for another rank.
+///
+/// ```
+/// # rccl::hip::Runtime::builder().fall_back_to_emulator().init()?;
+/// use rccl::{Feature, Library};
+///
+/// let library = Library::get()?;
+/// println!("{}, can shrink: {}", library.version(), library.supports(Feature::Shrink));
+/// # Ok::<(), rccl::Error>(())
+/// ```
 pub struct Library {
     runtime: &'static Runtime,
     loaded: hip_sys::Library,
