@@ -107,10 +107,15 @@ impl Allocation {
     #[inline]
     pub(crate) fn note_use(&self, timeline: &Arc<Timeline>, ticket: u64, access: Access) {
         if !self.is_at_home(timeline) {
-            lock(self.guests()).streams.note(timeline, ticket, access);
+            self.note_guest_use(timeline, ticket, access);
         } else if access == Access::Write {
             self.home_write.store(ticket, Ordering::Relaxed);
         }
+    }
+
+    #[inline(never)]
+    fn note_guest_use(&self, timeline: &Arc<Timeline>, ticket: u64, access: Access) {
+        lock(self.guests()).streams.note(timeline, ticket, access);
     }
 
     pub(crate) fn has_guest(&self, timeline: &Arc<Timeline>) -> bool {
