@@ -10,6 +10,7 @@ mod growth;
 mod support;
 
 use std::fs;
+use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use growth::Random;
@@ -44,9 +45,11 @@ fn old_process(rig: &Rig) -> Outcome {
 }
 
 fn many_buffers(rig: &Rig) -> Outcome {
-    println!("| live buffers | launch | allocate, launch, drop | replace one at random |");
-    println!("| --- | --- | --- | --- |");
-    let (mut live, mut random) = (Vec::new(), Random(1));
+    println!(
+        "| live buffers | launch | allocate, launch, drop | replace one at random | the same with a `Box` |"
+    );
+    println!("| --- | --- | --- | --- | --- |");
+    let (mut live, mut boxes, mut random) = (Vec::new(), Vec::new(), Random(1));
     for count in [10_000, 100_000, 1_000_000] {
         while live.len() < count {
             live.push(rig.stream.alloc::<f32>(LEN)?);
@@ -57,7 +60,15 @@ fn many_buffers(rig: &Rig) -> Outcome {
             live[random.below(count)] = rig.stream.alloc(LEN * (1 + random.below(4)))?;
             Ok(())
         })?;
-        println!("| {count} | {launch:.0} ns | {temporary:.0} ns | {replace:.0} ns |");
+        // This shows what the processor's caches alone add to reaching one object among many.
+        boxes.resize(count, Box::new([0_u64; 8]));
+        let control = nanoseconds(|| {
+            boxes[random.below(count)] = black_box(Box::new([1; 8]));
+            Ok(())
+        })?;
+        println!(
+            "| {count} | {launch:.0} ns | {temporary:.0} ns | {replace:.0} ns | {control:.0} ns |"
+        );
     }
     println!();
     Ok(())
