@@ -84,11 +84,11 @@ fn traffic_of(item: &Item<'_>) -> Vec<u64> {
 /// Sends each item's message the way that its data would go, and returns what arrives for each.
 #[track_caller]
 fn exchange(items: &[&Item<'_>], message: impl Fn(&Item<'_>) -> Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    // The user's streams may be capturing, and this must run now.
+    let streams = items.iter().map(|item| item.rank().side_stream()).collect::<Result<Vec<_>>>()?;
     let mut probes = Vec::new();
-    for item in items {
-        // The user's stream may be capturing, and this must run now.
-        let (handle, stream) = (item.handle, item.rank().side_stream()?);
-        let operation = item.plan.operation;
+    for (item, stream) in items.iter().zip(&streams) {
+        let (handle, operation) = (item.handle, item.plan.operation);
         let planner = Planner {
             rank: item.rank(),
             kind: OperationKind::AgreementCheck,

@@ -50,7 +50,8 @@ impl CommunicatorOptions {
     /// The deadline for creation and for each operation: by default `HIP_RS_TIMEOUT`, or 10 minutes.
     ///
     /// An operation's time counts from when it is enqueued or the one before it ends, whichever is
-    /// later. So it includes other work that is ahead of it on its stream.
+    /// later. So it includes other work that is ahead of it on its stream. With one rank no
+    /// event marks its end, so it may also include work that is enqueued right behind it.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use hip::ext::{self, Sequence};
 use hip::{Device, Error, Result, Stream};
-use once_cell::sync::OnceCell;
 
 use crate::library::Library;
 use crate::options::Settings;
@@ -38,7 +37,7 @@ pub(crate) struct Rank {
     /// Set once the C communicator is gone, or could not be ended.
     pub(crate) ended: OnceLock<Result<()>>,
     is_ending: AtomicBool,
-    side_stream: OnceCell<Stream>,
+    side_stream: Mutex<Option<Stream>>,
     settings: Settings,
     timeout_nanos: AtomicU64,
 }
@@ -64,7 +63,7 @@ impl Rank {
             is_watched: AtomicBool::new(false),
             ended: OnceLock::new(),
             is_ending: AtomicBool::new(false),
-            side_stream: OnceCell::new(),
+            side_stream: Mutex::default(),
             settings,
             timeout_nanos: AtomicU64::new(0),
         };
@@ -83,8 +82,11 @@ impl Rank {
     }
 
     /// A stream of our own, which never captures.
-    pub(crate) fn side_stream(&self) -> Result<&Stream> {
-        self.side_stream.get_or_try_init(|| self.device.stream())
+    pub(crate) fn side_stream(&self) -> Result<Stream> {
+        let mut slot = lock(&self.side_stream);
+        self.sequence.check()?;
+        let stream = slot.take().map_or_else(|| self.device.stream(), Ok)?;
+        Ok(slot.insert(stream).clone())
     }
 
     pub(crate) fn settings(&self) -> Settings {
@@ -211,6 +213,7 @@ impl Rank {
         let job = move || {
             let raw = rank.gate.pass().take();
             let outcome = raw.map_or(Ok(()), |raw| raw.end(ending));
+            lock(&rank.side_stream).take();
             if outcome.is_ok() {
                 rank.registry.clear();
             }
