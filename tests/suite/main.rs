@@ -9,8 +9,9 @@
 mod harness;
 mod hip;
 mod safety;
+mod rccl;
 mod support;
 
 fn main() -> std::process::ExitCode {
-    harness::main([hip::groups(), safety::groups()].into_iter().flatten().collect())
+    harness::main([hip::groups(), rccl::groups(), safety::groups()].into_iter().flatten().collect())
 }

@@ -1,0 +1,140 @@
+//! Splitting and shrinking.
+
+use rccl::Communicator;
+use rccl::ReduceOp::Sum;
+use rccl::hip::{CaptureRule, Stream};
+
+use super::peers::{Fate, after};
+use super::world::{
+    DEADLINE, assert_works, capture, emulated, fresh, in_time, job, on_threads, shared,
+};
+use crate::harness::{Case, End, Group, Need, Outcome, place};
+use crate::support::{MOMENT, assert_fails, assert_refused};
+
+const SHRINK: Need = Need::RcclVersion(2, 27);
+
+pub fn groups() -> Vec<Group> {
+    vec![
+        job("derived", 3)
+            .needs(Need::RcclVersion(2, 18))
+            .case(Case::named("split_follows_colors_and_keys", || shared().and_then(split)))
+            .case(Case::named("shrink_drops_a_rank", || shared().and_then(shrink)).needs(SHRINK))
+            .case(Case::new(survivors_go_on_without_a_silent_rank).needs(SHRINK).leaking()),
+        job("derived::killed", 3).needs(SHRINK).case(
+            Case::new(survivors_go_on_without_a_killed_rank)
+                .needs(Need::Emulator)
+                .ending(2, End::Killed),
+        ),
+        job("derived", 2)
+            .needs(Need::RcclVersion(2, 18))
+            .case(Case::new(a_split_that_a_rank_skips_times_out).leaking()),
+        emulated("derived")
+            .case(Case::named("split_follows_colors_and_keys", || {
+                on_threads(8, |comm, stream| split((comm, stream)))
+            }))
+            .case(Case::named("shrink_drops_a_rank", || {
+                on_threads(8, |comm, stream| shrink((comm, stream)))
+            }))
+            .case(a_child_outlives_its_aborted_parent)
+            .case(bad_requests_harm_nothing),
+    ]
+}
+
+/// The ranks of `parent` that make up `child`, in its order.
+fn members(parent: &Communicator, child: &Communicator, stream: &Stream) -> Outcome<Vec<usize>> {
+    let all = stream.alloc(child.size())?;
+    child.all_gather(stream, &stream.upload(&[parent.rank()])?, &all)?;
+    let members = stream.download(&all)?;
+    assert_eq!(members[child.rank()], parent.rank());
+    assert_eq!((child.device(), child.timeout()), (parent.device(), parent.timeout()));
+    Ok(members)
+}
+
+fn split((comm, stream): (Communicator, Stream)) -> Outcome {
+    let color = |rank: usize| (rank != 1).then_some(rank % 2);
+    let child = comm.split(color(comm.rank()), comm.size() - comm.rank())?;
+    assert_eq!(child.is_none(), comm.rank() == 1);
+    if let Some(child) = &child {
+        let alike = (0..comm.size()).rev().filter(|&rank| color(rank) == color(comm.rank()));
+        assert_eq!(members(&comm, child, &stream)?, alike.collect::<Vec<_>>());
+    }
+    assert_works(&comm, &stream)
+}
+
+fn shrink((comm, stream): (Communicator, Stream)) -> Outcome {
+    assert_works(&comm, &stream)?;
+    if comm.rank() != 1 {
+        let rest: Vec<_> = (0..comm.size()).filter(|&rank| rank != 1).collect();
+        assert_eq!(members(&comm, &comm.shrink(&[1, 1])?, &stream)?, rest);
+    }
+    assert_works(&comm, &stream)
+}
+
+fn go_on_without_rank_2(comm: &Communicator, stream: &Stream) -> Outcome {
+    let x = stream.upload(&[1_u32])?;
+    comm.all_reduce_in_place(stream, &x, Sum)?;
+    assert_fails!(stream.synchronize_timeout(MOMENT), Timeout);
+    let child = comm.abort_and_shrink(&[2])?;
+    assert_fails!(stream.download(&x), Aborted, "shrunk");
+    assert_fails!(comm.health(), Aborted, "shrunk");
+    assert_eq!(members(comm, &child, &comm.device().stream()?)?, [0, 1]);
+    Ok(())
+}
+
+fn survivors_go_on_without_a_silent_rank() -> Outcome {
+    let (comm, stream) = fresh()?;
+    assert_works(&comm, &stream)?;
+    if comm.rank() != 2 {
+        go_on_without_rank_2(&comm, &stream)?;
+    }
+    place().barrier()
+}
+
+/// Over sockets, a real library may report the loss first, and then there is nothing left to shrink.
+fn survivors_go_on_without_a_killed_rank() -> Outcome {
+    let (comm, stream) = fresh()?;
+    assert_works(&comm, &stream)?;
+    place().barrier()?;
+    if comm.rank() == 2 {
+        place().die();
+    }
+    go_on_without_rank_2(&comm, &stream)
+}
+
+fn a_split_that_a_rank_skips_times_out() -> Outcome {
+    let (comm, _) = fresh()?;
+    after(Fate::Silent, || {
+        comm.set_timeout(DEADLINE)?;
+        assert_fails!(in_time(DEADLINE, || comm.split(0, 0)), Timeout, "splitting", "rank 0");
+        assert_fails!(comm.health(), Timeout);
+        Ok(())
+    })
+}
+
+fn a_child_outlives_its_aborted_parent() -> Outcome {
+    let all_have_split = std::sync::Barrier::new(4);
+    on_threads(4, |comm, stream| {
+        let child = comm.split(comm.rank() / 2, 0)?.ok_or("no child")?;
+        all_have_split.wait();
+        comm.abort();
+        assert_fails!(comm.split(0, 0), Aborted);
+        assert_fails!(comm.shrink(&[(comm.rank() + 1) % 4]), Aborted);
+        assert_works(&child, &stream)
+    })
+}
+
+fn bad_requests_harm_nothing() -> Outcome {
+    on_threads(2, |comm, stream| {
+        assert_fails!(comm.split(usize::MAX, 0), InvalidArgument, "color");
+        assert_fails!(comm.split(0, usize::MAX), InvalidArgument, "key");
+        assert_fails!(comm.shrink(&[]), InvalidArgument, "no rank");
+        assert_fails!(comm.shrink(&[2]), InvalidArgument, "rank 2");
+        assert_fails!(comm.abort_and_shrink(&[comm.rank()]), InvalidArgument, "must not call");
+        let _empty = capture(&stream, || {
+            assert_refused(comm.split(0, 0), CaptureRule::ForbiddenByMode);
+            assert_refused(comm.shrink(&[1 - comm.rank()]), CaptureRule::ForbiddenByMode);
+            Ok(())
+        })?;
+        assert_works(&comm, &stream)
+    })
+}

@@ -1,0 +1,255 @@
+//! Failures that users of RCCL have reported, and other errors from the library.
+
+use std::sync::Mutex;
+use std::{process, ptr};
+
+use rccl::hip::emulator::{self, Fault};
+use rccl::hip::{Backend, DType, Stream};
+use rccl::{
+    Communicator, CommunicatorOptions, ErrorKind, Feature, FlightRecord, Library, ReduceOp,
+};
+
+use super::numbers;
+use super::world::{
+    DEADLINE, assert_works, emulated, fresh, in_time, job, local, on_threads, supports,
+};
+use crate::harness::{Case, End, Group, Need, Outcome, place};
+use crate::support::{assert_fails, device};
+
+const REAL_RCCL: Need = Need::That("AMD's own RCCL", |machine| machine.backend() == Backend::Amd);
+const BEFORE_WINDOWS: Need =
+    Need::That("a library without windows", |_| !supports(Feature::Window));
+
+pub fn groups() -> Vec<Group> {
+    let on_architecture = |architecture, reduced| {
+        emulated(&format!("field::{architecture}"))
+            .env("HIP_RS_EMULATOR_ARCH", architecture)
+            .case(Case::named("dtype_mapping", move || dtype_mapping(reduced)))
+    };
+    let with_version = |version| {
+        emulated(&format!("field::rccl_{version}"))
+            .env("HIP_RS_EMULATOR_RCCL_VERSION", version)
+            .case(missing_window_symbols)
+            .case(what_is_missing_can_be_asked_beforehand)
+    };
+    vec![
+        job("field", 2)
+            .case(Case::new(crash_at_exit).ending(0, End::Status(3)).ending(1, End::Status(3))),
+        job("field", 1)
+            .case(Case::new(missing_window_symbols).needs(BEFORE_WINDOWS))
+            .case(what_is_missing_can_be_asked_beforehand)
+            .case(Case::new(crash_at_exit_from_a_handler).ending(0, End::Status(3))),
+        job("field::no_gpu", 1)
+            .needs(REAL_RCCL)
+            .env("HIP_VISIBLE_DEVICES", "-1")
+            .case(Case::new(unhandled_cuda_error_from_a_raw_call).leaking()),
+        emulated("field")
+            .case(all_reduce_that_spins_for_ever)
+            .case(unhandled_cuda_error)
+            .case(an_error_in_a_group_fails_all_its_communicators)
+            .case(an_error_in_the_background_ends_a_wait),
+        on_architecture("gfx942", [DType::F8E4M3Fnuz, DType::F8E5M2Fnuz]),
+        on_architecture("gfx950", [DType::F8E4M3, DType::F8E5M2]),
+        with_version("2.13.4"),
+        with_version("2.22.3"),
+    ]
+}
+
+/// ROCm/rccl issue 1129: peer-to-peer copies are lost, and the kernels wait for them.
+fn all_reduce_that_spins_for_ever() -> Outcome {
+    let _fault = Fault::broken_p2p().inject()?;
+    let ranks = local(2, &CommunicatorOptions::new())?;
+    let buffers = [ranks[0].1.alloc::<f32>(1024)?, ranks[1].1.alloc(1024)?];
+    let mut group = rccl::Group::new();
+    let line = line!() + 2;
+    for ((comm, stream), x) in ranks.iter().zip(&buffers) {
+        group.all_reduce_in_place(comm, stream, x, ReduceOp::Sum)?;
+        comm.set_timeout(DEADLINE)?;
+    }
+    group.launch()?;
+    for (rank, (_, stream)) in ranks.iter().enumerate() {
+        let error = assert_fails!(
+            in_time(DEADLINE, || stream.download(&buffers[rank])),
+            Timeout,
+            &format!("on rank {rank}"),
+            "operation #1, all_reduce (sum) of 1024 f32",
+            &format!("{}:{line}:", file!()),
+            "rccl doctor",
+        );
+        let record = error.attachment::<FlightRecord>().ok_or("no flight record")?;
+        assert_eq!((record.rank, record.size, record.entries.len()), (rank, 2, 1));
+    }
+    Ok(())
+}
+
+/// As MLC-LLM met it on ROCm 5.7, while creating a communicator.
+fn unhandled_cuda_error() -> Outcome {
+    let _fault = Fault::error("ncclCommInitRank", 1).inject()?;
+    let device = rccl::hip::Device::new(2)?;
+    let error = assert_fails!(
+        Communicator::new(&device, rccl::UniqueId::generate()?, 0, 1),
+        Library,
+        "ncclCommInitRank failed with code 1 (unhandled cuda error",
+        "on device 2, rank 0",
+        "the library's last message: ",
+        "RCCL 2.27.7",
+        "HIP 6.4",
+        "HSA_ENABLE_IPC_MODE_LEGACY=0",
+        "rccl doctor",
+    );
+    let ErrorKind::Library { function, code, device, rank, .. } = *error.kind() else {
+        unreachable!()
+    };
+    assert_eq!((function, code, device, rank), ("ncclCommInitRank", 1, Some(2), Some(0)));
+    Ok(())
+}
+
+fn unhandled_cuda_error_from_a_raw_call() -> Outcome {
+    let library = Library::get()?;
+    let init = library.raw_functions().ncclCommInitAll.ok_or("no ncclCommInitAll")?;
+    let mut comm = ptr::null_mut();
+    // SAFETY: the output has room for one communicator, and no list means the first devices.
+    let status = unsafe { init(&raw mut comm, 1, ptr::null()) };
+    assert_fails!(
+        library.check("ncclCommInitAll", status, Some(0)),
+        Library,
+        "ncclCommInitAll failed with code 1 (unhandled cuda error",
+        "on device 0",
+        "the library's last message: ",
+        "hipErrorNoDevice",
+        &library.to_string(),
+        "/dev/kfd",
+    );
+    Ok(())
+}
+
+/// vLLM demanded them of a library that was too old.
+fn missing_window_symbols() -> Outcome {
+    let (comm, mut stream) = fresh()?;
+    let library = Library::get()?;
+    let (x, y) = (stream.upload(&[5_u32; 1024])?, stream.alloc_zeroed::<u32>(1024)?);
+    let assert_unsupported = |result: rccl::Result<()>| {
+        let found = library.version().to_string();
+        assert_fails!(result, Unsupported, "ncclCommWindowRegister", "2.27", &found);
+    };
+    assert!(!library.supports(Feature::Window));
+    assert_unsupported(library.require(Feature::Window));
+    assert_unsupported(comm.register_window(&x).map(drop));
+    let (graph, ()) = stream.capture(|cap| {
+        assert_unsupported(comm.register_window(&x).map(drop));
+        comm.all_reduce(cap, &x, &y, ReduceOp::Sum)
+    })?;
+    assert_eq!(stream.download(&y)?, [0; 1024]);
+    stream.launch_graph(&graph.instantiate()?)?;
+    assert_eq!(stream.download(&y)?, [5; 1024]);
+    assert_works(&comm, &stream)
+}
+
+fn what_is_missing_can_be_asked_beforehand() -> Outcome {
+    let (comm, stream) = fresh()?;
+    let x = stream.alloc::<u8>(64)?;
+    let with_channels = CommunicatorOptions::new().channels(1..=2);
+    let attempts = [
+        (Feature::Split, 18, comm.split(0, 0).map(drop)),
+        (Feature::Register, 19, comm.register(&x).map(drop)),
+        (Feature::Allocator, 19, comm.alloc::<u8>(64).map(drop)),
+        (Feature::Channels, 17, Communicator::from_env_with(&with_channels).map(drop)),
+    ];
+    for (feature, since, attempt) in attempts {
+        let is_new_enough = Library::get()?.version() >= rccl::hip::Version::new(2, since, 0);
+        assert_eq!(supports(feature), is_new_enough, "{feature}");
+        if is_new_enough {
+            attempt?;
+        } else {
+            assert_fails!(attempt, Unsupported, &format!("2.{since}"));
+        }
+    }
+    if !supports(Feature::Shrink) {
+        assert_fails!(comm.shrink(&[1]), Unsupported, "ncclCommShrink");
+    }
+    assert_works(&comm, &stream)
+}
+
+fn dtype_mapping(reduced: [DType; 2]) -> Outcome {
+    on_threads(2, |comm, stream| {
+        for dtype in [DType::F8E4M3, DType::F8E5M2, DType::F8E4M3Fnuz, DType::F8E5M2Fnuz] {
+            let own = numbers::upload(&stream, dtype, &[[1.5, 2.0][comm.rank()]])?;
+            let all = stream.alloc_dyn(dtype, 2)?;
+            comm.all_gather(&stream, &own, &all)?;
+            assert_eq!(numbers::download(&stream, &all)?, [1.5, 2.0]);
+
+            let sum = comm.all_reduce_in_place(&stream, &own, ReduceOp::Sum);
+            assert_eq!(Library::get()?.can_reduce(dtype, comm.device()), reduced.contains(&dtype));
+            if reduced.contains(&dtype) {
+                sum?;
+                assert_eq!(numbers::download(&stream, &own)?, [3.5]);
+            } else {
+                assert_fails!(sum, Unsupported, &dtype.to_string(), comm.device().architecture()?);
+            }
+        }
+        Ok(())
+    })
+}
+
+fn crash_at_exit() -> Outcome {
+    let (comm, stream) = fresh()?;
+    assert_works(&comm, &stream)?;
+    let x = stream.upload(&[1_u32])?;
+    let exec =
+        super::world::capture(&stream, || comm.all_reduce_in_place(&stream, &x, ReduceOp::Sum))?;
+    // Rank 0 leaves with a replay that nobody answers.
+    if comm.rank() == 0 {
+        stream.launch_graph(&exec)?;
+    }
+    place().barrier()?;
+    process::exit(3)
+}
+
+fn crash_at_exit_from_a_handler() -> Outcome {
+    static KEPT: Mutex<Option<(Communicator, Stream)>> = Mutex::new(None);
+    extern "C" fn drop_kept() {
+        let (comm, stream) = KEPT.lock().unwrap().take().unwrap();
+        assert!(comm.health().is_err() && comm.stream_barrier(&stream).is_err());
+        comm.abort();
+        assert_eq!(emulator::resources().communicators, 0, "it was not aborted");
+    }
+    // SAFETY: it is a plain function. Being the first, it runs after the libraries' own handlers.
+    assert_eq!(unsafe { libc::atexit(drop_kept) }, 0);
+    let (comm, stream) = fresh()?;
+    assert_works(&comm, &stream)?;
+    *KEPT.lock()? = Some((comm, stream));
+    process::exit(3)
+}
+
+fn an_error_in_a_group_fails_all_its_communicators() -> Outcome {
+    let ranks = local(2, &CommunicatorOptions::new())?;
+    let fault = Fault::error("ncclAllReduce", 2).after(1).inject()?;
+    let mut group = rccl::Group::new();
+    ranks.iter().try_for_each(|(comm, stream)| group.stream_barrier(comm, stream))?;
+    assert_fails!(group.launch(), Library, "ncclAllReduce", "/dev/shm");
+    drop(fault);
+    for (comm, stream) in &ranks {
+        assert_fails!(comm.health(), Library, "ncclAllReduce");
+        assert_fails!(stream.synchronize(), Library, "ncclAllReduce");
+    }
+    let comm = Communicator::init_all(&[device()?])?.remove(0);
+    assert_works(&comm, &device()?.stream()?)
+}
+
+fn an_error_in_the_background_ends_a_wait() -> Outcome {
+    on_threads(2, |comm, stream| {
+        assert_works(&comm, &stream)?;
+        if comm.rank() == 0 {
+            let x = stream.upload(&[1_u32])?;
+            comm.all_reduce_in_place(&stream, &x, ReduceOp::Sum)?;
+            let _fault = Fault::async_error(6).inject()?;
+            let error =
+                assert_fails!(stream.download(&x), Library, "code 6", "another rank has exited");
+            assert_eq!(
+                error.attachment::<FlightRecord>().map(|record| record.entries.len()),
+                Some(2)
+            );
+        }
+        Ok(())
+    })
+}

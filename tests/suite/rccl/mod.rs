@@ -1,0 +1,36 @@
+//! Tests of the `rccl` crate.
+
+mod agreement;
+mod arguments;
+mod collectives;
+mod derived;
+mod field;
+mod lifecycle;
+mod numbers;
+mod ordering;
+mod peers;
+mod recorder;
+mod reference;
+mod registration;
+mod scenarios;
+mod world;
+
+use crate::harness::Group;
+
+pub fn groups() -> Vec<Group> {
+    // The slowest on a shared GPU come first.
+    let parts = [
+        scenarios::groups(),
+        collectives::groups(),
+        peers::groups(),
+        derived::groups(),
+        lifecycle::groups(),
+        ordering::groups(),
+        agreement::groups(),
+        registration::groups(),
+        recorder::groups(),
+        arguments::groups(),
+        field::groups(),
+    ];
+    parts.into_iter().flatten().collect()
+}

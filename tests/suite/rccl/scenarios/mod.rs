@@ -1,0 +1,32 @@
+//! Programs as a framework would write them, with exact results.
+
+mod decode;
+mod foreign;
+mod overlap;
+mod routing;
+mod shutdown;
+mod tensor;
+mod tensor_parallel;
+
+use super::world::{emulated, job};
+use crate::harness::{Case, End, Group, Need};
+
+pub fn groups() -> Vec<Group> {
+    let captured = |topic| job(topic, 2).needs(Need::RcclVersion(2, 19));
+    vec![
+        captured("scenarios::decode").case(decode::bucketed_decode_shares_one_pool),
+        captured("scenarios::shutdown")
+            .case(shutdown::every_drop_order_is_clean)
+            .case(Case::new(shutdown::dead_rank).ending(1, End::Killed)),
+        captured("scenarios")
+            .case(tensor_parallel::tensor_parallel_layers)
+            .case(overlap::gradients_overlap_with_compute)
+            .case(overlap::gradients_overlap_in_a_graph)
+            .case(foreign::a_foreign_arena_and_blas_share_a_graph),
+        job("scenarios", 3).needs(Need::RcclVersion(2, 18)).case(routing::expert_routing),
+        job("scenarios", 1)
+            .case(tensor_parallel::tensor_parallel_layers)
+            .case(shutdown::every_drop_order_is_clean),
+        emulated("scenarios").case(routing::expert_routing_from_one_thread),
+    ]
+}
