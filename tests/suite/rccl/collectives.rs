@@ -5,10 +5,10 @@ use std::ops::Range;
 use rccl::hip::{Buffer, DType, Dyn, Stream, emulator};
 use rccl::{Communicator, Library, ReduceOp};
 
-use super::numbers::{self, encode};
 use super::reference::{Call, Kind};
 use super::world::{self, DEVICE_CODE, capture, emulated, job, on_threads};
 use crate::harness::{Case, Group, Outcome};
+use crate::support::numbers::{self, encode};
 use crate::support::{assert_same, backend};
 
 /// Lies between the buffers and in fresh outputs. Every type holds it.

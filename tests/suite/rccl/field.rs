@@ -9,11 +9,11 @@ use rccl::{
     Communicator, CommunicatorOptions, ErrorKind, Feature, FlightRecord, Library, ReduceOp,
 };
 
-use super::numbers;
 use super::world::{
     DEADLINE, assert_works, emulated, fresh, in_time, job, local, on_threads, supports,
 };
 use crate::harness::{Case, End, Group, Need, Outcome, place};
+use crate::support::numbers;
 use crate::support::{assert_fails, device};
 
 const REAL_RCCL: Need = Need::That("AMD's own RCCL", |machine| machine.backend() == Backend::Amd);
@@ -37,7 +37,8 @@ pub fn groups() -> Vec<Group> {
             .case(Case::new(crash_at_exit).ending(0, End::Status(3)).ending(1, End::Status(3))),
         job("field", 1)
             .case(Case::new(missing_window_symbols).needs(BEFORE_WINDOWS))
-            .case(what_is_missing_can_be_asked_beforehand)
+            .case(what_is_missing_can_be_asked_beforehand),
+        job("field::exit_handler", 1)
             .case(Case::new(crash_at_exit_from_a_handler).ending(0, End::Status(3))),
         job("field::no_gpu", 1)
             .needs(REAL_RCCL)

@@ -6,7 +6,6 @@ mod collectives;
 mod derived;
 mod field;
 mod lifecycle;
-mod numbers;
 mod ordering;
 mod peers;
 mod recorder;

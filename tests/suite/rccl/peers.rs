@@ -1,8 +1,5 @@
 //! A peer that dies, stops, says nothing or never comes.
 
-use std::pin::pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
 use std::{process, thread};
 
 use rccl::hip::{Backend, Buffer, Stream};
@@ -10,7 +7,7 @@ use rccl::{Communicator, CommunicatorOptions, ErrorKind, ReduceOp, Result, Uniqu
 
 use super::world::{DEADLINE, assert_works, fresh, in_time, job};
 use crate::harness::{Case, End, Group, Outcome, place};
-use crate::support::{PATIENCE, assert_fails, backend, device};
+use crate::support::{PATIENCE, assert_fails, backend, block_on, device};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fate {
@@ -115,7 +112,7 @@ fn no_route_gives_garbage(
         ("the stream", &|| stream.synchronize()),
         ("a download", &|| stream.download(x).map(drop)),
         ("an event", &|| event.synchronize()),
-        ("a future", &|| block_on(&event)),
+        ("a future", &|| block_on((&event).into_future())),
         ("another stream", &|| follower.download(&copy).map(drop)),
         ("a pinned guard", &|| pinned.read().map(drop)),
         ("the device", &|| device.synchronize()),
@@ -181,21 +178,4 @@ fn rank_that_never_arrives_inside_the_library() -> Outcome {
         assert_fails!(created, Timeout, "2 ranks", "rank 0", "rccl doctor");
         Ok(())
     })
-}
-
-fn block_on<F: IntoFuture>(future: F) -> F::Output {
-    struct Unpark(thread::Thread);
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-    let waker = Waker::from(Arc::new(Unpark(thread::current())));
-    let mut future = pin!(future.into_future());
-    loop {
-        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            Poll::Ready(output) => return output,
-            Poll::Pending => thread::park(),
-        }
-    }
 }

@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use rccl::ReduceOp;
 use rccl::hip::DType;
 
-use super::numbers::{decode, encode, exact_up_to, is_integer, is_unsigned};
+use crate::support::numbers::{decode, encode, exact_up_to, is_integer, is_unsigned};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use rccl::hip::emulator::{self, Ptr};
-use rccl::hip::{self, Buffer, Device, Function, LaunchConfig, Module, State, Stream};
+use rccl::hip::{self, Buffer, DType, Device, Dyn, Function, LaunchConfig, Module, State, Stream};
 
+use super::numbers::{decode, encode};
 use super::twins::{self, Gpu, Kernel, kernels};
 pub use super::twins::{FORWARDERS, FORWARDERS_FILE, build_forwarders};
 use super::write_whole;
@@ -16,7 +17,27 @@ use crate::harness::{Outcome, place};
 /// What every kernel's source can use.
 const PRELUDE: &str = r#"
 #define INDEX (blockIdx.x * (size_t)blockDim.x + threadIdx.x)
+
+// Formats 0, 1 and 2 are f32, bf16 and f16. Values must be exact in them, and normal or zero.
+union Bits { float value; unsigned bits; };
+__device__ float load_as(unsigned format, const void *from, unsigned index) {
+    if (format == 0) return ((const float *)from)[index];
+    unsigned h = ((const unsigned short *)from)[index], size = h & 0x7fff;
+    Bits x;
+    x.bits = format == 1 || size == 0 ? h << 16 : (h & 0x8000) << 16 | (size + (112 << 10)) << 13;
+    return x.value;
+}
+__device__ void store_as(unsigned format, void *to, unsigned index, float value) {
+    if (format == 0) { ((float *)to)[index] = value; return; }
+    Bits x;
+    x.value = value;
+    unsigned top = x.bits >> 16, size = x.bits & 0x7fffffff;
+    ((unsigned short *)to)[index] = format == 1 || size == 0 ? top : (top & 0x8000) | ((size >> 13) - (112 << 10));
+}
 "#;
+
+/// The types of `load_as` and `store_as`.
+const FORMATS: [DType; 3] = [DType::F32, DType::BF16, DType::F16];
 
 kernels! {
     r#"extern "C" __global__ void add(unsigned *x, unsigned amount, size_t n) {
@@ -34,6 +55,21 @@ kernels! {
     fn combine(gpu, out: Ptr<f32>, a: f32, x: Ptr<f32>, b: f32, y: Ptr<f32>, c: f32, n: usize) {
         let pairs = gpu.read(x, n).into_iter().zip(gpu.read(y, n));
         gpu.write(out, &pairs.map(|(x, y)| a * x + b * y + c).collect::<Vec<_>>());
+    }
+
+    r#"extern "C" __global__ void product(void *c, const void *a, const void *b,
+            unsigned m, unsigned k, unsigned n, unsigned format, float least) {
+        unsigned at = INDEX;
+        if (at >= m * n) return;
+        float sum = 0;
+        for (unsigned i = 0; i < k; i++) sum += load_as(format, a, at / n * k + i) * load_as(format, b, i * n + at % n);
+        store_as(format, c, at, sum < least ? least : sum);
+    }"#
+    fn product(gpu, c: Ptr<u8>, a: Ptr<u8>, b: Ptr<u8>, m: u32, k: u32, n: u32, format: u32, least: f32) {
+        let ([m, k, n], dtype) = ([m, k, n].map(|len| len as usize), FORMATS[format as usize]);
+        let [a, b] = [(a, m * k), (b, k * n)].map(|(from, len)| decode(dtype, &gpu.read(from, len * dtype.size())));
+        let element = |at| (0..k).map(|i| a[at / n * k + i] * b[i * n + at % n]).sum::<f64>().max(least.into());
+        gpu.write(c, &encode(dtype, &(0..m * n).map(element).collect::<Vec<_>>()));
     }
 
     r#"extern "C" __global__ void fold(unsigned *state, const unsigned *input) {
@@ -129,6 +165,32 @@ impl Kernels {
         launch.arg(out).arg(a).arg(x).arg(b).arg(y).arg(c).arg(n);
         // SAFETY: the kernel stays within `n` elements, which all three have.
         unsafe { launch.launch(LaunchConfig::for_len(n)) }
+    }
+
+    pub fn format_of(dtype: DType) -> u32 {
+        FORMATS.iter().position(|&known| known == dtype).expect("a type that `product` knows")
+            as u32
+    }
+
+    /// `y = max(weights × x, least)`
+    #[track_caller]
+    pub fn linear(
+        &self,
+        stream: &Stream,
+        y: &Buffer<Dyn>,
+        weights: &Buffer<Dyn>,
+        x: &Buffer<Dyn>,
+        least: f32,
+    ) -> hip::Result<()> {
+        assert_eq!(
+            (weights.len(), weights.dtype(), x.dtype()),
+            (y.len() * x.len(), y.dtype(), y.dtype())
+        );
+        let mut launch = stream.kernel(self.function("product"));
+        launch.arg(y).arg(weights).arg(x).arg(y.len() as u32).arg(x.len() as u32).arg(1_u32);
+        launch.arg(Self::format_of(y.dtype())).arg(least);
+        // SAFETY: the lengths and types fit one another.
+        unsafe { launch.launch(LaunchConfig::for_len(y.len())) }
     }
 
     /// `state = (3 * state + input) mod 1009`

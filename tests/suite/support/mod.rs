@@ -2,6 +2,7 @@
 
 mod hold;
 pub mod kernels;
+pub mod numbers;
 pub mod raw;
 mod twins;
 

@@ -8,8 +8,8 @@ use rccl::hip::half::bf16;
 use rccl::hip::{Backend, Buffer, DType, LaunchConfig, Result, State, Stream, ext};
 
 use crate::harness::Outcome;
-use crate::rccl::numbers;
 use crate::rccl::world::shared;
+use crate::support::numbers;
 use crate::support::{Drops, Kernels, assert_fails, backend};
 
 const ARENA: usize = 1 << 20;

@@ -47,7 +47,7 @@ fn route(ranks: &[Rank]) -> Outcome {
     assert_eq!(tokens, of_each([&[0, 1, 20, 21, 22]; 3]));
 
     let exchanged = together(ranks, |group, comm, stream| {
-        let received = stream.alloc(3)?;
+        let received = stream.alloc::<u32>(3)?;
         for (peer, slot) in received.chunks(1)?.iter().enumerate() {
             group.send(comm, stream, &stream.upload(&[(10 * comm.rank() + peer) as u32])?, peer)?;
             group.recv(comm, stream, slot, peer)?;

@@ -5,7 +5,7 @@ use std::sync::{Arc, RwLock};
 use rccl::Result;
 use rccl::hip::{Buffer, DType, Dyn, Stream};
 
-use crate::rccl::numbers;
+use crate::support::numbers;
 
 pub trait Module: Send + Sync {
     fn forward(&self, input: &Tensor) -> Result<Tensor>;
