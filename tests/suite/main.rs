@@ -8,8 +8,8 @@
 
 mod harness;
 mod hip;
-mod safety;
 mod rccl;
+mod safety;
 mod support;
 
 fn main() -> std::process::ExitCode {
