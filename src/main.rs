@@ -1,3 +1,62 @@
-//! The `rccl` command.
+//! The `rccl` command: `doctor` finds why a machine hangs in collectives, and `perf` measures them.
 
-fn main() {}
+// Each group of modules builds only on those above it.
+mod output;
+mod units;
+
+mod exercise;
+
+mod doctor;
+mod perf;
+
+use std::process::ExitCode;
+
+use clap::error::ErrorKind;
+use clap::{Parser, Subcommand};
+
+use crate::output::Exit;
+
+/// Checks and measures GPU collectives.
+#[derive(Debug, Parser)]
+#[command(name = "rccl", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Find why collectives hang or fail on this machine
+    Doctor(doctor::Options),
+    /// Measure a collective, with the flags and columns of rccl-tests
+    Perf(Box<perf::Options>),
+    /// One of the doctor's child processes
+    #[command(hide = true)]
+    Probe { request: String },
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::try_parse().map(|arguments| arguments.command) {
+        Ok(Command::Doctor(options)) => doctor::run(&options),
+        Ok(Command::Perf(options)) => perf::run(*options),
+        Ok(Command::Probe { request }) => doctor::serve(&request),
+        Err(error) => explain(&error),
+    };
+    outcome.unwrap_or_else(|error| Exit::after_writing(&error)).into()
+}
+
+fn explain(error: &clap::Error) -> std::io::Result<Exit> {
+    match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion => error.print().map(|()| Exit::Success),
+        ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => error.print().map(|()| Exit::Usage),
+        _ => {
+            let text = error.to_string();
+            let is_reason =
+                |line: &&str| !line.starts_with("Usage:") && !line.starts_with("For more");
+            let lines = text.trim_start_matches("error: ").lines().take_while(is_reason);
+            let words: Vec<_> = lines.flat_map(str::split_whitespace).collect();
+            output::complain(words.join(" ").replace(" tip: ", "; "));
+            Ok(Exit::Usage)
+        }
+    }
+}
