@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
+use hip_sys::hipError_t;
+
 use super::{Timeline, Turn};
 use crate::driver::{RawEvent, ffi};
 use crate::error::Result;
@@ -82,7 +84,13 @@ impl Locked<'_> {
         let query =
             context.functions().hipStreamQuery.ok_or_else(|| context.missing("hipStreamQuery"))?;
         // SAFETY: a stream with an unfinished ticket is live and not capturing.
-        if context.check_ready("hipStreamQuery", unsafe { query(timeline.raw()) })? {
+        let status = unsafe { query(timeline.raw()) };
+        // Before HIP 6.1, a foreign capture in global mode bars this call even on a relaxed thread.
+        // It lets an event be queried.
+        if status == hipError_t::hipErrorStreamCaptureUnsupported {
+            return self.record(RawEvent::UNTIMED).map(|_| false);
+        }
+        if context.check_ready("hipStreamQuery", status)? {
             self.retire(submitted);
             return Ok(true);
         }
