@@ -45,7 +45,7 @@ pub struct GraphExec {
 pub enum GraphUpdate {
     /// The driver changed the parameters of the existing nodes, which is fast.
     InPlace,
-    /// The driver would not, usually because the shape differs, so the graph was instantiated anew.
+    /// The driver could not, usually because the shape differs, so the graph was instantiated anew.
     Rebuilt,
 }
 
@@ -99,7 +99,7 @@ impl GraphExec {
                 )
             };
             let outcome = match slot.as_mut() {
-                Ok(exec) if exec.contents().check().is_ok() && { update }(exec).is_ok() => {
+                Ok(exec) if exec.can_follow(graph) && { update }(exec).is_ok() => {
                     exec.adopt_contents_of(graph);
                     Ok(GraphUpdate::InPlace)
                 }

@@ -2,6 +2,7 @@
 
 mod exec;
 mod owned;
+mod shape;
 
 use std::ffi::{CString, c_void};
 use std::os::fd::{AsRawFd, FromRawFd};

@@ -6,6 +6,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
+use super::shape::Shape;
 use crate::driver::{Handle, ffi};
 use crate::error::{Error, Result};
 use crate::process;
@@ -24,6 +25,8 @@ pub(super) enum Kind {
 pub(super) struct Owned {
     kind: Kind,
     raw: Handle<*mut c_void>,
+    /// For an executable, that of the graph which it was instantiated from.
+    shape: Shape,
     /// Moved out on drop, so that users' destructors run with the destroy, on a helper thread.
     contents: ManuallyDrop<Arc<Contents>>,
 }
@@ -32,7 +35,12 @@ impl Owned {
     /// # Safety
     /// `raw` is a live object of that kind that nothing else owns, and `contents` holds all that it touches.
     pub(super) unsafe fn new(kind: Kind, raw: *mut c_void, contents: Arc<Contents>) -> Self {
-        Self { kind, raw: Handle(raw), contents: ManuallyDrop::new(contents) }
+        Self {
+            kind,
+            raw: Handle(raw),
+            shape: Shape::default(),
+            contents: ManuallyDrop::new(contents),
+        }
     }
 
     #[inline]
@@ -50,13 +58,32 @@ impl Owned {
         let context = self.contents.device.core.context;
         // With another device current, HIP 6 crashes here.
         let _current = context.enter()?;
+        let shape = self.read_shape()?;
         let mut exec = ptr::null_mut();
         // SAFETY: the graph is live, and the output is a live local.
         unsafe {
             ffi!(context, hipGraphInstantiateWithFlags(&raw mut exec, self.raw().cast(), 0))
         }?;
         // SAFETY: the executable is new, and touches what its graph does.
-        Ok(unsafe { Self::new(Kind::Exec, exec.cast(), Arc::clone(&self.contents)) })
+        let mut exec = unsafe { Self::new(Kind::Exec, exec.cast(), Arc::clone(&self.contents)) };
+        exec.shape = shape;
+        Ok(exec)
+    }
+
+    /// For a graph.
+    fn read_shape(&self) -> Result<Shape> {
+        // SAFETY: the graph is live, and nothing changes one after its capture.
+        unsafe { Shape::of(self.contents.device.core.context, self.raw().cast()) }
+    }
+
+    /// For an executable: whether the driver may be asked to update it from `graph`.
+    pub(super) fn can_follow(&self, graph: &Self) -> bool {
+        // HIP takes 1D and 2D copies for one kind of node, and 6.3 crashes once one has become the other.
+        let may_confuse_copies = (self.contents.has_2d_copy || graph.contents.has_2d_copy)
+            && self.contents.device.core.context.driver.capabilities.leaves_graphs_unchecked;
+        !may_confuse_copies
+            && self.contents.check().is_ok()
+            && graph.read_shape().is_ok_and(|shape| shape == self.shape)
     }
 
     /// For an executable that now does the work of `graph`, and has no launch running.

@@ -28,6 +28,7 @@ pub(crate) struct Contents {
     pub(crate) sequences: Vec<Sequence>,
     /// Each is a `ReplayHook`, a type that is only known above this module.
     pub(crate) hooks: HashMap<usize, Box<dyn Any + Send + Sync>>,
+    pub(crate) has_2d_copy: bool,
     retained: HashMap<usize, Arc<dyn Any + Send + Sync>>,
     snapshots: Vec<HostBlock>,
     snapshot_bytes: usize,
@@ -45,6 +46,7 @@ impl Contents {
             pinned: Vec::new(),
             sequences: Vec::new(),
             hooks: HashMap::new(),
+            has_2d_copy: false,
             retained: HashMap::new(),
             snapshots: Vec::new(),
             snapshot_bytes: 0,

@@ -1,9 +1,11 @@
 //! Forks and joins. Every edge has a fresh event and touches the origin: HIP keeps stale nodes in
 //! reused events, and can crash on edges between forks.
 
+use std::collections::HashSet;
 use std::sync::Arc;
+use std::{ptr, slice};
 
-use hip_sys::hipStream_t;
+use hip_sys::{hipStream_t, hipStreamCaptureStatus, hipStreamUpdateCaptureDependenciesFlags};
 
 use super::session::{Draft, ORIGIN, Session, prepare};
 use crate::call::Call;
@@ -99,6 +101,55 @@ impl Session {
         // SAFETY: the stream is a member or about to be one, and the draft owns the event.
         unsafe {
             ffi!(self.context, hipStreamWaitEvent(stream, draft.events[point.event].raw(), 0))
+        }?;
+        self.merge_repeated_dependencies(stream)
+    }
+
+    /// HIP 5 lists a node once for each wait that leads to it, and then refuses the stream's next
+    /// node for naming a dependency twice.
+    fn merge_repeated_dependencies(&self, stream: hipStream_t) -> Result<()> {
+        let context = self.context;
+        if !context.driver.capabilities.leaves_graphs_unchecked {
+            return Ok(());
+        }
+        let mut status = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
+        let (mut id, mut graph, mut first, mut count) = (0, ptr::null_mut(), ptr::null(), 0);
+        // SAFETY: the stream is live, and the outputs are live locals.
+        unsafe {
+            ffi!(
+                context,
+                hipStreamGetCaptureInfo_v2(
+                    stream,
+                    &raw mut status,
+                    &raw mut id,
+                    &raw mut graph,
+                    &raw mut first,
+                    &raw mut count
+                )
+            )
+        }?;
+        if count < 2 {
+            return Ok(());
+        }
+        // SAFETY: the driver's list has that many nodes, and lasts until the stream's next call.
+        let listed = unsafe { slice::from_raw_parts(first, count) };
+        let mut seen = HashSet::new();
+        let mut nodes: Vec<_> = listed.iter().copied().filter(|&node| seen.insert(node)).collect();
+        if nodes.len() == count {
+            return Ok(());
+        }
+        let replace = hipStreamUpdateCaptureDependenciesFlags::hipStreamSetCaptureDependencies.0;
+        // SAFETY: they are nodes of the graph that the stream is capturing.
+        unsafe {
+            ffi!(
+                context,
+                hipStreamUpdateCaptureDependencies(
+                    stream,
+                    nodes.as_mut_ptr(),
+                    nodes.len(),
+                    replace
+                )
+            )
         }
     }
 

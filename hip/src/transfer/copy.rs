@@ -230,6 +230,12 @@ impl<S: State> Stream<S> {
             let to = destination.declare(work, Access::Write, Reach::OwnDevice)?;
             let context = work.context();
             if from_pitch.max(to_pitch) <= context.attribute(Attribute::MaxPitch)? {
+                if let Some(session) = &work.session {
+                    session.with_draft(|draft| {
+                        draft.contents.has_2d_copy = true;
+                        Ok(())
+                    })?;
+                }
                 // SAFETY: both rectangles lie within their buffers, which outlive the copy.
                 return unsafe {
                     ffi!(

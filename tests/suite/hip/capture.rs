@@ -26,6 +26,7 @@ pub fn groups() -> Vec<Group> {
             .case(forks_run_between_their_edges)
             .case(forks_wait_for_one_another)
             .case(forks_with_no_work_join)
+            .case(tangles_of_forks_keep_their_order)
             .case(an_eager_stream_that_waits_becomes_a_fork)
             .case(a_captured_event_is_dead_after_its_capture)
             .case(capture_that_cannot_be_closed)
@@ -192,6 +193,42 @@ fn forks_wait_for_one_another() -> Outcome {
     })?;
     let expected = (0..20).flat_map(|_| 1..=6).fold(0, |state, input| (3 * state + input) % 1009);
     assert_eq!(replay(&stream, &graph, 20, &state)?, [expected]);
+    Ok(())
+}
+
+/// Two chains of work hop between three streams, among waits that nothing needs.
+fn tangles_of_forks_keep_their_order() -> Outcome {
+    let (mut stream, kernels, _) = set_up()?;
+    let (inputs, mut seed) = (stream.upload(&[1, 2, 3, 4, 5])?.chunks(1)?, 1_u64);
+    let mut draw = |choices: usize| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (seed >> 33) as usize % choices
+    };
+    for round in 0..40 {
+        let (states, mut steps) = (stream.alloc_zeroed::<u32>(2)?, Vec::new());
+        let (graph, ()) = stream.capture(|cap| {
+            let (branches, mut last) = ([cap.clone(), cap.fork()?, cap.fork()?], [None, None]);
+            for _ in 0..12 {
+                let (branch, chain, input) = (&branches[draw(3)], draw(2), draw(5));
+                if draw(3) == 0 {
+                    branch.wait_stream(&branches[draw(3)])?;
+                    continue;
+                }
+                last[chain].iter().try_for_each(|event| branch.wait(event))?;
+                let (state, copy) = (states.slice(chain..=chain)?, branch.alloc(1)?);
+                branch.copy(&inputs[input], &copy)?;
+                kernels.fold(branch, &state, &copy)?;
+                last[chain] = Some(branch.record_event()?);
+                steps.push((chain, input as u32 + 1));
+            }
+            Ok(())
+        })?;
+        let mut expected = [0; 2];
+        for (chain, input) in steps.repeat(3) {
+            expected[chain] = (3 * expected[chain] + input) % 1009;
+        }
+        assert_eq!(replay(&stream, &graph, 3, &states)?, expected, "{round}: {}", graph.to_dot()?);
+    }
     Ok(())
 }
 

@@ -147,6 +147,14 @@ fn peer_copies_go_both_ways_and_are_captured() -> Outcome {
     assert_eq!(near.download(&back)?, [2, 3], "the copies ran during the capture");
     near.launch_graph(&exec)?;
     assert_eq!((near.download(&back)?, far.download(&remote)?), (vec![7; 2], vec![7; 3]));
+
+    let local = near.alloc::<u32>(3)?;
+    let mut exec = instantiate(&near, |cap| cap.copy(&source, &local))?;
+    exec.update(&near.clone().capture(|cap| cap.copy_peer(&source, &remote))?.0)?;
+    near.fill(&source, 8)?;
+    near.launch_graph(&exec)?;
+    near.synchronize()?;
+    assert_eq!(far.download(&remote)?, [8; 3]);
     Ok(())
 }
 

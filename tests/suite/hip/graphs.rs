@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 
-use rccl::hip::{self, Buffer, Copy2d, Graph, GraphUpdate, Stream};
+use rccl::hip::{self, Buffer, Copy2d, Graph, GraphUpdate};
 
 use super::instantiate;
 use crate::harness::{Group, Outcome};
@@ -168,38 +168,43 @@ fn a_host_closure_runs_at_each_launch() -> Outcome {
 }
 
 fn update_takes_new_parameters_of_every_kind_of_node() -> Outcome {
-    type Record<'a> = &'a dyn Fn(&Stream, &Buffer<u32>, u32) -> hip::Result<()>;
+    const VALUE: u32 = 0x0102_0304;
+    type Record<'a> = &'a dyn Fn(&Buffer<u32>) -> hip::Result<()>;
     let stream = device()?.stream()?;
     let kernels = Kernels::load(stream.device())?;
     let filled = |len, value| stream.upload(&vec![value; len]);
-    let sources = [filled(8, 1)?, filled(8, 2)?, filled(8, 3)?];
-    let source = |value: u32| &sources[value as usize - 1];
-    let kinds: [(&str, Record<'_>); 5] = [
-        ("kernel", &|stream, to, value| kernels.add(stream, to, value)),
-        ("fill", &|stream, to, value| stream.fill(to, value)),
-        ("upload", &|stream, to, value| stream.upload_into(&[value; 4], to)),
-        ("copy", &|stream, to, value| stream.copy(&source(value).slice(..4)?, to)),
-        ("2D copy", &|stream, to, value| {
-            stream.copy_2d(source(value), to, Copy2d::new(2, 2).source_pitch(4))
-        }),
+    let (source, pinned) = (filled(16, VALUE)?, stream.device().alloc_pinned::<u32>(16)?);
+    pinned.write()?.fill(VALUE);
+    let rows = |to: &Buffer<u32>| Copy2d::new(to.len() / 2, 2).source_pitch(3);
+    let kinds: [(&str, Record<'_>); 8] = [
+        ("kernel", &|to| kernels.add(&stream, to, VALUE)),
+        ("fill", &|to| stream.fill(to, VALUE)),
+        ("byte fill", &|to| stream.fill(&to.to_bytes(), VALUE as u8)),
+        ("upload", &|to| stream.upload_into(&vec![VALUE; to.len()], to)),
+        ("copy", &|to| stream.copy(&source.slice(..to.len())?, to)),
+        ("pinned copy", &|to| stream.copy(&pinned.slice(..to.len())?, to)),
+        ("2D copy", &|to| stream.copy_2d(&source, to, rows(to))),
+        ("pinned 2D copy", &|to| stream.copy_2d(&pinned, to, rows(to))),
     ];
-    for (kind, record) in kinds {
-        let targets = [filled(4, 0)?, filled(4, 0)?, filled(4, 0)?];
-        let capture = |value: u32| -> hip::Result<Graph> {
-            Ok(stream.clone().capture(|_| record(&stream, &targets[value as usize - 1], value))?.0)
+    for ((old, record_old), (new, record_new)) in
+        kinds.iter().flat_map(|a| kinds.iter().map(move |b| (a, b)))
+    {
+        let whole = filled(24, 0)?;
+        let capture = |record: Record<'_>, range| -> hip::Result<Graph> {
+            Ok(stream.clone().capture(|_| record(&whole.slice(range)?))?.0)
         };
-        let mut exec = capture(1)?.instantiate()?;
-        // One update comes before any launch, and one after.
-        for value in [2, 3] {
-            let outcome = exec.update(&capture(value)?)?;
-            println!("{kind}: {outcome:?}");
-            assert!(kind != "kernel" || outcome == GraphUpdate::InPlace);
+        let mut exec = capture(record_old, 0..6)?.instantiate()?;
+        // One update comes before any launch and shrinks the node. The other grows it.
+        for range in [8..12, 14..22] {
+            let outcome = exec.update(&capture(record_new, range)?)?;
+            println!("from {old} to {new}: {outcome:?}");
+            assert!((*old, *new) != ("kernel", "kernel") || outcome == GraphUpdate::InPlace);
             settle()?;
             stream.launch_graph(&exec)?;
         }
-        let found =
-            targets.iter().map(|to| stream.download(to)).collect::<hip::Result<Vec<_>>>()?;
-        assert_eq!(found, [[0; 4], [2; 4], [3; 4]], "{kind}");
+        let value = if *new == "byte fill" { 0x0404_0404 } else { VALUE };
+        let expected = [&[0; 8][..], &[value; 4], &[0; 2], &[value; 8], &[0; 2]].concat();
+        assert_eq!(stream.download(&whole)?, expected, "from {old} to {new}");
     }
 
     let last = Arc::new(AtomicU32::new(0));
@@ -268,6 +273,19 @@ fn update_changes_only_the_edges() -> Outcome {
     assert_eq!(exec.update(&chain)?, GraphUpdate::Rebuilt);
     stream.launch_graph(&exec)?;
     assert_eq!(stream.download(&b)?, [11]);
+
+    // Here each node has as many edges coming in as before, but the last one's has moved.
+    let with_last_after = |position: usize| {
+        stream.clone().capture(|cap| {
+            let branches = [cap.clone(), cap.fork()?];
+            kernels.add(&branches[0], &a, 1)?;
+            kernels.add(&branches[1], &b, 1)?;
+            kernels.add(&branches[position], [&a, &b][position], 1)
+        })
+    };
+    exec.update(&with_last_after(0)?.0)?;
+    assert_eq!(exec.update(&with_last_after(0)?.0)?, GraphUpdate::InPlace);
+    assert_eq!(exec.update(&with_last_after(1)?.0)?, GraphUpdate::Rebuilt);
     Ok(())
 }
 
