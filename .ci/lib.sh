@@ -39,6 +39,17 @@ conda_environment() {
   micromamba create --yes --quiet --channel conda-forge --prefix "${@: -1}" "${@:1:$#-1}"
 }
 
+# package_features MANIFEST: for each package that has features, prints its name alone, and then with
+# each feature.
+package_features() {
+  cargo metadata --manifest-path "$1" --no-deps --format-version 1 | python3 -c '
+import json, sys
+for package in json.load(sys.stdin)["packages"]:
+    if package["features"]:
+        for feature in ["", *sorted(package["features"].keys() - {"default"})]:
+            print(package["name"], feature)'
+}
+
 # The stand-in for AMD's devices, which is kept beside the repository.
 nullgpu=$repo/../shared/nullgpu/run
 
