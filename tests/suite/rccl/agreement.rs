@@ -179,6 +179,7 @@ fn mismatched_collectives_time_out_unchecked() -> Outcome {
     })?;
     settle()?;
     let violations = emulator::take_violations();
+    assert!(!violations.is_empty(), "the calls never met");
     assert!(
         violations.iter().all(|violation| violation.kind == ViolationKind::Mismatch),
         "{violations:?}"

@@ -13,8 +13,9 @@ use crate::support::{assert_same, backend};
 
 /// Lies between the buffers and in fresh outputs. Every type holds it.
 const FILLER: f64 = 96.0;
-const BUILT_IN: [ReduceOp; 5] =
-    [ReduceOp::Sum, ReduceOp::Prod, ReduceOp::Min, ReduceOp::Max, ReduceOp::Avg];
+/// With one rank these are copies, which need no device code.
+const SIMPLE: [ReduceOp; 4] = [ReduceOp::Sum, ReduceOp::Prod, ReduceOp::Min, ReduceOp::Max];
+const SCALING: [ReduceOp; 2] = [ReduceOp::Avg, ReduceOp::PreMulSum(0.0)];
 
 type Check = fn(&Communicator, &Stream) -> Outcome;
 
@@ -22,10 +23,8 @@ pub fn groups() -> Vec<Group> {
     let checks: [(&str, Check); 9] = [
         ("each_call_alone", |comm, stream| each_call_alone(comm, stream, false)),
         ("each_call_alone_captured", |comm, stream| each_call_alone(comm, stream, true)),
-        ("reductions", |comm, stream| reductions(comm, stream, &BUILT_IN)),
-        ("premultiplied_sums", |comm, stream| {
-            reductions(comm, stream, &[ReduceOp::PreMulSum(0.0)])
-        }),
+        ("reductions", |comm, stream| reductions(comm, stream, &SIMPLE)),
+        ("scaled_reductions", |comm, stream| reductions(comm, stream, &SCALING)),
         ("moves", moves),
         ("zero_lengths", zero_lengths),
         ("long_buffers", long_buffers),
@@ -37,8 +36,7 @@ pub fn groups() -> Vec<Group> {
             let case = Case::named(name, move || {
                 world::shared().and_then(|(comm, stream)| check(&comm, &stream))
             });
-            // With one rank, the others are copies.
-            if name == "premultiplied_sums" { case.needs(DEVICE_CODE) } else { case }
+            if name == "scaled_reductions" { case.needs(DEVICE_CODE) } else { case }
         }))
     };
     let as_threads = |size| {
@@ -52,11 +50,14 @@ pub fn groups() -> Vec<Group> {
         emulated("collectives::from_send_and_recv")
             .env("HIP_RS_EMULATOR_FAULT", NATIVE.map(|name| format!("missing={name}")).join(","))
             .case(Case::named("gather_scatter_and_all_to_all", || check_form(false))),
-        emulated("collectives::gfx950")
-            .env("HIP_RS_EMULATOR_ARCH", "gfx950")
-            .case(Case::named("reductions", || {
-                on_threads(3, |comm, stream| reductions(&comm, &stream, &BUILT_IN))
-            })),
+        emulated("collectives::gfx950").env("HIP_RS_EMULATOR_ARCH", "gfx950").case(Case::named(
+            "reductions",
+            || {
+                on_threads(3, |comm, stream| {
+                    reductions(&comm, &stream, &[&SIMPLE[..], &SCALING].concat())
+                })
+            },
+        )),
     ];
     [4, 2, 1].map(as_processes).into_iter().chain((1..=8).map(as_threads)).chain(others).collect()
 }

@@ -72,10 +72,15 @@ fn shrink((comm, stream): (Communicator, Stream)) -> Outcome {
 
 fn go_on_without_rank_2(comm: &Communicator, stream: &Stream) -> Outcome {
     let x = stream.upload(&[1_u32])?;
-    comm.all_reduce_in_place(stream, &x, Sum)?;
-    assert_fails!(stream.synchronize_timeout(MOMENT), Timeout);
+    // If both had work, the first to abort could finish the other's with garbage.
+    if comm.rank() == 0 {
+        comm.all_reduce_in_place(stream, &x, Sum)?;
+        assert_fails!(stream.synchronize_timeout(MOMENT), Timeout);
+    }
     let child = comm.abort_and_shrink(&[2])?;
-    assert_fails!(stream.download(&x), Aborted, "shrunk");
+    if comm.rank() == 0 {
+        assert_fails!(stream.download(&x), Aborted, "shrunk");
+    }
     assert_fails!(comm.health(), Aborted, "shrunk");
     assert_eq!(members(comm, &child, &comm.device().stream()?)?, [0, 1]);
     Ok(())

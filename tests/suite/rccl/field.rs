@@ -117,7 +117,7 @@ fn unhandled_cuda_error_from_a_raw_call() -> Outcome {
         "ncclCommInitAll failed with code 1 (unhandled cuda error",
         "on device 0",
         "the library's last message: ",
-        "hipErrorNoDevice",
+        "no ROCm-capable device is detected",
         &library.to_string(),
         "/dev/kfd",
     );

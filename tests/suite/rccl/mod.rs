@@ -12,6 +12,7 @@ mod recorder;
 mod reference;
 mod registration;
 mod scenarios;
+mod stalls;
 mod world;
 
 use crate::harness::Group;
@@ -22,6 +23,7 @@ pub fn groups() -> Vec<Group> {
         scenarios::groups(),
         collectives::groups(),
         peers::groups(),
+        stalls::groups(),
         derived::groups(),
         lifecycle::groups(),
         ordering::groups(),

@@ -35,8 +35,8 @@ fn calls_keep_their_order_across_streams() -> Outcome {
     assert_works(&comm, &first)?;
     let second = comm.device().stream()?;
     let (x, y) = (first.upload(&[comm.rank() as u32 + 1])?, second.alloc::<u32>(1)?);
-    second.wait_stream(&first)?;
-    second.copy(&x, &y)?;
+    // A first fill may load code, which must not wait for the hold.
+    second.fill(&y, 1)?;
     second.synchronize()?;
 
     let held = hold(&first)?;

@@ -128,7 +128,7 @@ fn no_route_gives_garbage(
     // Once the abort is through, the driver says that all went well.
     assert_lost(fate, "close", comm.clone().close(PATIENCE));
     rccl::hip::Runtime::get()?.settle(PATIENCE)?;
-    routes[..6].iter().for_each(|(name, route)| assert_lost(fate, name, route()));
+    routes.iter().for_each(|(name, route)| assert_lost(fate, name, route()));
     assert_lost(fate, "a query", event.query());
     assert_lost(fate, "a fresh stream", device.stream()?.download(x));
     assert_lost(fate, "a fresh stream, of the copy", device.stream()?.download(&copy));

@@ -19,6 +19,9 @@ pub fn groups() -> Vec<Group> {
             .case(shutdown::every_drop_order_is_clean)
             .case(Case::new(shutdown::dead_rank).ending(1, End::Killed)),
         captured("scenarios")
+            // So that a held stream is unlikely to share its hardware queue.
+            .env("CUDA_DEVICE_MAX_CONNECTIONS", 32)
+            .env("GPU_MAX_HW_QUEUES", 8)
             .case(tensor_parallel::tensor_parallel_layers)
             .case(overlap::gradients_overlap_with_compute)
             .case(overlap::gradients_overlap_in_a_graph)
