@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2034 # the variables are for those that source this
 # Shared by the scripts in this folder: strict mode, the repository root and the download cache.
 set -euo pipefail
+# Or a download that fails inside $(cached ...) would be kept as complete.
+shopt -s inherit_errexit
 
 repo=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/rccl-rs
