@@ -39,8 +39,14 @@ pub(crate) fn serve(request: &str) -> io::Result<Exit> {
         Request::IpcImport { handle } => ipc_import(&handle),
         Request::AllReduce { is_captured, timeout } => all_reduce(is_captured, timeout),
     };
-    Message::Done(result.map_err(|error| error.to_string())).send();
+    Message::Done(result.map_err(|error| describe(&error))).send();
     Ok(Exit::Success)
+}
+
+/// Without the advice to run the doctor.
+fn describe(error: &Error) -> String {
+    let text = error.to_string();
+    text.lines().filter(|line| !line.contains("`rccl doctor`")).collect::<Vec<_>>().join("\n")
 }
 
 fn step(what: &str) {

@@ -45,6 +45,7 @@ pub(crate) fn run(options: Options) -> io::Result<Exit> {
         comms: Vec::new(),
         stop: Arc::default(),
         write_error: None,
+        is_complete: false,
     };
     let (sender, events) = mpsc::channel();
     let stop = Arc::clone(&observer.stop);
@@ -56,9 +57,12 @@ pub(crate) fn run(options: Options) -> io::Result<Exit> {
         Ok(_) => observer.follow(&events),
         Err(cause) => Err(Error::io("cannot start a thread", &cause)),
     };
+    let timeout = observer.options.timeout();
     let exit = observer.finish(outcome, min_bandwidth);
     if exit != Exit::Success {
         exit.enforce_after(EXIT_PATIENCE);
+    } else if let Some(timeout) = timeout {
+        exit.enforce_after(timeout + STALL_GRACE);
     }
     Ok(exit)
 }
@@ -88,11 +92,11 @@ struct Observer {
     comms: Vec<Communicator>,
     stop: Arc<AtomicBool>,
     write_error: Option<io::Error>,
+    is_complete: bool,
 }
 
 impl Observer {
-    /// Returns whether the run was complete.
-    fn follow(&mut self, events: &Receiver<Event>) -> Result<bool> {
+    fn follow(&mut self, events: &Receiver<Event>) -> Result<()> {
         let (mut progress, mut since) = (String::new(), Instant::now());
         loop {
             match events.recv_timeout(STALL_POLL) {
@@ -105,6 +109,7 @@ impl Observer {
                     self.print_table(&table::row(&self.options, &row));
                     self.report.rows.push(row);
                 }
+                Ok(Event::Completed) => self.is_complete = true,
                 Ok(Event::Ended(outcome)) => return outcome,
                 Err(RecvTimeoutError::Disconnected) => {
                     return Err(Error::aborted("the run panicked"));
@@ -129,16 +134,18 @@ impl Observer {
         }
     }
 
-    fn finish(mut self, outcome: Result<bool>, min_bandwidth: Option<f64>) -> Exit {
+    fn finish(mut self, outcome: Result<()>, min_bandwidth: Option<f64>) -> Exit {
         self.report.add_up();
         let average = self.report.average_busbw_gbps.unwrap_or(0.0);
         let is_fast_enough = min_bandwidth.map(|minimum| average >= 0.9 * minimum);
+        if self.is_complete {
+            self.print_table(&table::footer(&self.report, is_fast_enough));
+        }
         let exit = match outcome {
-            Ok(true) => {
-                self.print_table(&table::footer(&self.report, is_fast_enough));
+            Ok(()) if self.is_complete => {
                 Exit::success_if(self.report.wrong == 0 && is_fast_enough != Some(false))
             }
-            Ok(false) => Exit::ClosedPipe,
+            Ok(()) => Exit::ClosedPipe,
             Err(error) => self.report_failure(&error),
         };
         self.report.ok = exit == Exit::Success;

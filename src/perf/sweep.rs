@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
+use std::time::Duration;
 use std::{fs, process};
 
 use rccl::hip::{Backend, Runtime};
@@ -16,6 +17,7 @@ use crate::exercise::{Lane, Placement, Task, close_all};
 
 /// Left to the library for its own buffers, or a quarter of a small device.
 const RESERVED_BYTES: usize = 1 << 30;
+const CLOSE_PATIENCE: Duration = Duration::from_secs(30);
 /// Room for the JSON of one [`Rank`].
 const DESCRIPTION_BYTES: usize = 1024;
 
@@ -23,8 +25,9 @@ pub(super) enum Event {
     Joined(Vec<Communicator>),
     Started(Setup),
     Measured(Row),
-    /// The run is over, and `false` if a process asked to stop early.
-    Ended(Result<bool>),
+    /// Every row has been measured.
+    Completed,
+    Ended(Result<()>),
 }
 
 /// Setting `stop` in any process ends the run in all of them, before the next row.
@@ -33,7 +36,7 @@ pub(super) fn run(
     job: Option<&Job>,
     events: &Sender<Event>,
     stop: &AtomicBool,
-) -> Result<bool> {
+) -> Result<()> {
     let tell = |event| drop(events.send(event));
     let devices = choose_devices(job, options.ngpus.saturating_mul(options.nthreads))?;
     let mut plan = Plan::new(options, job.map_or(1, Job::size) * devices.len(), &devices[0])?;
@@ -60,10 +63,13 @@ pub(super) fn run(
         }
     }
 
+    if is_complete {
+        tell(Event::Completed);
+    }
+
     world.barrier()?;
     drop((registrations, lanes));
-    close_all(world.all_comms(), world.comms[0].timeout())?;
-    Ok(is_complete)
+    close_all(world.all_comms(), options.timeout().unwrap_or(CLOSE_PATIENCE))
 }
 
 fn measure_row(bench: &mut Bench<'_>, task: Task, type_name: &str) -> Result<Row> {

@@ -193,7 +193,7 @@ fn amd_checks_do_not_apply_to_nvidia() {
 fn the_interface_filter_is_read_as_the_library_does() {
     let machine = Machine::healthy();
     for (filter, has_match) in
-        [("en", true), ("=en", false), ("ib,=lo", true), ("^docker", true), ("^d,e,l", false)]
+        [("en", true), ("=en", false), ("=ib0,lo", true), ("^docker", true), ("^d,e,l", false)]
     {
         let host = Host { interface_filter: Some(filter.to_owned()), ..machine.host() };
         assert_eq!(remarks(&host).is_empty(), has_match, "{filter}");

@@ -1,0 +1,125 @@
+//! The `rccl` command from end to end, on the emulator.
+
+mod doctor;
+mod launch;
+mod perf;
+
+use std::io;
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+const FAULT: &str = "HIP_RS_EMULATOR_FAULT";
+
+/// Nothing is inherited, so that a launcher or ROCm around the tests changes nothing.
+fn rccl(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rccl"));
+    command.args(arguments.split_whitespace()).env_clear().env("HIP_RS_BACKEND", "emulator");
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+#[derive(Debug)]
+struct Run {
+    status: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+impl Run {
+    #[track_caller]
+    fn of(command: &mut Command, status: i32) -> Self {
+        Self::from(command.output().unwrap()).with_status(status)
+    }
+
+    #[track_caller]
+    fn with_status(self, status: i32) -> Self {
+        assert_eq!(self.status, Some(status), "\n{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    fn json(&self) -> Value {
+        let report: Value = serde_json::from_str(&self.stdout).unwrap();
+        assert_eq!(report["format"], 1);
+        report
+    }
+
+    /// The cells of each row of a table.
+    fn rows(&self) -> Vec<Vec<&str>> {
+        let rows = self.stdout.lines().filter(|line| !line.starts_with('#'));
+        rows.map(|line| line.split_whitespace().collect()).collect()
+    }
+}
+
+#[track_caller]
+fn assert_has(text: &str, wanted: &str) {
+    assert!(text.contains(wanted), "{wanted:?} is not in:\n{text}");
+}
+
+fn closed_pipe() -> Stdio {
+    io::pipe().unwrap().1.into()
+}
+
+#[test]
+fn bad_flags_get_one_line() {
+    for (arguments, reason) in [
+        ("docter", "'doctor'"),
+        ("doctor --timeout 0", "above 0"),
+        ("doctor --root /no/such/folder", "--root"),
+        ("perf", "COLLECTIVE"),
+        ("perf allreduse", "all_reduce, all_gather"),
+        ("perf reduce --iter 3", "'--iters'"),
+        ("perf reduce -b 8x", "128M"),
+        ("perf reduce -b 2M -e 1M", "more than -e"),
+        ("perf reduce -b 8 -e 16 -i 0", "-f 2"),
+        ("perf reduce -n 0", "at least 1"),
+        ("perf reduce -w -1", "whole number"),
+        ("perf reduce -d f128", "bfloat16"),
+        ("perf reduce -d int16", "cannot reduce"),
+        ("perf reduce -o xor", "mulsum"),
+        ("perf reduce -g 2 -r 2", "last rank is 1"),
+        ("perf reduce -g 3 -t 2", "needs 6 GPUs"),
+        ("perf reduce -Y managed", "only coarse"),
+    ] {
+        let run = Run::of(&mut rccl(arguments), 2);
+        assert_has(&run.stderr, reason);
+        assert_eq!((run.stdout.as_str(), run.stderr.lines().count()), ("", 1), "{run:?}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_exit() {
+    let endless = "perf reduce -b 8 -e 8 -N 4000000000";
+    for arguments in ["--help", "doctor", "doctor --json", endless, "perf reduce -e 8 --json"] {
+        assert_eq!(Run::of(rccl(arguments).stdout(closed_pipe()), 141).stderr, "");
+    }
+    Run::of(rccl("perf nothing").stderr(closed_pipe()), 2);
+}
+
+#[test]
+fn the_emulator_is_used_only_by_name_and_then_says_so() {
+    for arguments in ["doctor", "perf reduce -e 8"] {
+        let run = Run::of(&mut rccl(arguments), 0);
+        assert_has(&run.stdout, "EMULATOR");
+        assert!(!run.stdout.contains('\x1b'), "colour in a pipe");
+
+        let mut unnamed = rccl(arguments);
+        unnamed.env_remove("HIP_RS_BACKEND");
+        unnamed.envs(
+            ["HIP_RS_HIP_LIBRARY", "HIP_RS_CUDA_LIBRARY"].map(|name| (name, "/no/such/file")),
+        );
+        assert!(!Run::of(&mut unnamed, 1).stdout.contains("EMULATOR"));
+    }
+}
