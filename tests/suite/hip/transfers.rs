@@ -2,6 +2,7 @@
 
 use std::fmt::Debug;
 use std::fs;
+use std::time::Duration;
 
 use rccl::hip::{self, Backend, Copy2d, DType, Pod, Stream};
 
@@ -19,6 +20,8 @@ pub fn groups() -> Vec<Group> {
     vec![
         Group::new("hip::huge")
             .env("NULLGPU_MEMORY_MIB", 16 << 10)
+            // Without a GPU, the host has to fault in and copy 8 GiB.
+            .deadline(Duration::from_secs(300))
             .case(views_reach_past_32_bits)
             .case(
                 Case::new(lengths_pass_32_bits)
