@@ -44,10 +44,8 @@ impl Graph {
     pub(crate) unsafe fn new(raw: hipGraph_t, contents: Contents) -> Self {
         let device = contents.device.clone();
         // SAFETY: the caller vouches for both.
-        Self {
-            device,
-            slot: Slot::new(unsafe { Owned::new(Kind::Graph, raw.cast(), Arc::new(contents)) }),
-        }
+        let graph = unsafe { Owned::new(Kind::Graph, raw.cast(), Arc::new(contents)) };
+        Self { device, slot: Slot::new(graph) }
     }
 
     /// The device that it runs on.

@@ -91,10 +91,8 @@ fn bad_handles_are_refused() -> Outcome {
     for (address, len) in [(0, 1), (4098, 1), (usize::MAX - 3, 2), (4096, usize::MAX)] {
         let pointer = ptr::without_provenance_mut::<u32>(address);
         // SAFETY: it is refused.
-        assert_fails!(
-            unsafe { Buffer::from_raw_parts(&device, pointer, len, drops.token()) },
-            InvalidArgument
-        );
+        let adopted = unsafe { Buffer::from_raw_parts(&device, pointer, len, drops.token()) };
+        assert_fails!(adopted, InvalidArgument);
     }
     assert_eq!(drops.settled()?, 7);
     Ok(())

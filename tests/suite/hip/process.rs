@@ -82,14 +82,12 @@ fn crash_at_exit_from_a_handler() -> Outcome {
 fn share(device: &Device, exported: Option<&Buffer<u32>>) -> Outcome<Buffer<u32>> {
     let handle = exported.map(Buffer::export_ipc).transpose()?.map(|handle| handle.to_bytes());
     let handles = place().exchange(handle.as_ref().map_or(&[], |bytes| bytes))?;
-    match exported {
-        Some(buffer) => Ok(buffer.clone()),
-        // SAFETY: rank 0 keeps its buffers until the last barrier of each case.
-        None => {
-            Ok(unsafe { Buffer::import_ipc(device, &IpcHandle::from_bytes(&handles[0])?) }?
-                .cast()?)
-        }
+    if let Some(buffer) = exported {
+        return Ok(buffer.clone());
     }
+    let handle = IpcHandle::from_bytes(&handles[0])?;
+    // SAFETY: rank 0 keeps its buffers until the last barrier of each case.
+    Ok(unsafe { Buffer::import_ipc(device, &handle) }?.cast()?)
 }
 
 fn views_of_one_segment_cross_processes() -> Outcome {
