@@ -115,9 +115,10 @@ fn destroy(kind: Kind, raw: &Handle<*mut c_void>, contents: Arc<Contents>) {
         }
     });
     if let Err(error) = destroyed {
-        log::warn!("leaking a graph: {error}");
+        log::warn!("leaking a graph, and all that it touches: {error}");
+        // Destroying a communicator would wait for this graph for ever.
+        std::mem::forget(contents);
     }
-    drop(contents);
 }
 
 /// The object behind a user's handle, or why it is gone.

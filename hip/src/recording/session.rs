@@ -252,7 +252,9 @@ impl Session {
                     Err(self.refuse(call, CaptureRule::Invalidated))
                 }
                 status => {
-                    status.and(self.with_draft(|draft| self.add_edge(draft, index + 1, ORIGIN)))
+                    let join = || self.with_draft(|draft| self.add_edge(draft, index + 1, ORIGIN));
+                    // With a fork left unjoined, HIP keeps the capture open for good.
+                    status.and(join().or_else(|_| join()))
                 }
             };
             outcome = outcome.and(joined);
