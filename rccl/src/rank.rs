@@ -183,6 +183,12 @@ impl Rank {
         self.sequence.check().err().unwrap_or(error)
     }
 
+    /// Fails each of them, and returns the failure that the first keeps.
+    #[cold]
+    pub(crate) fn fail_all<'a>(ranks: impl Iterator<Item = &'a Arc<Self>>, error: Error) -> Error {
+        ranks.map(|rank| rank.fail(error.clone())).reduce(|first, _| first).unwrap_or(error)
+    }
+
     /// Fails it if the library has met an error in the background. Does not block.
     pub(crate) fn notice_background_error(self: &Arc<Self>) {
         let problem =

@@ -7,7 +7,7 @@ use std::time::Instant;
 use hip::ext::{self, Task};
 use hip::{Device, Error, Result};
 
-use super::{Communicator, finish};
+use super::{Communicator, finish, finish_all};
 use crate::library::{Library, ffi};
 use crate::options::Settings;
 use crate::raw::RawComm;
@@ -83,32 +83,12 @@ impl Communicator {
         }
         let creation = Creation::prepare(options)?;
         let id = UniqueId::generate()?;
-        let start = |(rank, device)| creation.start(device, id, rank, devices.len());
-        let mut tasks: Vec<_> = devices.iter().enumerate().map(start).collect::<Result<_>>()?;
-        // Whichever fails first leaves the others waiting, so none is waited for alone.
-        let mut created: Vec<Option<RawComm>> = devices.iter().map(|_| None).collect();
-        while created.iter().any(Option::is_none) {
-            for (rank, task) in tasks.iter_mut().enumerate() {
-                if created[rank].is_none() {
-                    created[rank] = task
-                        .wait(super::FAILURE_POLL)
-                        .transpose()
-                        .map_err(|error| error.with_rank(rank))?;
-                }
-            }
-            if created.iter().any(Option::is_none)
-                && creation.start.elapsed() >= creation.settings.timeout
-            {
-                let what = format!("creating communicators for {} devices", devices.len());
-                return Err(Error::timeout(what, creation.settings.timeout)
-                    .with_note("`rccl doctor` checks the machine"));
-            }
-        }
-        devices
-            .iter()
-            .zip(created.into_iter().flatten())
-            .map(|(device, raw)| creation.adopt(device, raw))
-            .collect()
+        let start = |(rank, device)| Ok((rank, creation.start(device, id, rank, devices.len())?));
+        let tasks = devices.iter().enumerate().map(start).collect::<Result<_>>()?;
+        let what = format!("creating communicators for {} devices", devices.len());
+        let created =
+            finish_all(tasks, &what, creation.start, creation.settings.timeout, || Ok(()))?;
+        devices.iter().zip(created).map(|(device, raw)| creation.adopt(device, raw)).collect()
     }
 
     /// Joins the job that launched this process, on the device of its local rank.

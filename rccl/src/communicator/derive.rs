@@ -5,11 +5,10 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use hip::ext::{self, Task};
-use hip::{Error, Result};
+use hip::{Error, Result, ext};
 use rccl_sys::{compat, ncclComm_t};
 
-use super::{Communicator, finish};
+use super::{Communicator, finish, finish_all};
 use crate::library::{Feature, ffi};
 use crate::rank::Rank;
 use crate::raw::RawComm;
@@ -62,11 +61,16 @@ impl Communicator {
                 })
             })
         };
-        let tasks: Vec<Task<Option<RawComm>>> = parts.iter().map(start).collect::<Result<_>>()?;
-        let finish = |((comm, ..), task): (&(&Self, c_int, c_int), _)| {
-            comm.adopt_child(comm.finish_with_peers("splitting the communicator", task)?)
-        };
-        parts.iter().zip(tasks).map(finish).collect()
+        let tasks = parts.iter().map(|part| Ok((part.0.rank(), start(part)?)));
+        let parents = || parts.iter().map(|&(comm, ..)| comm);
+        let timeout = parents().map(Self::timeout).min().unwrap_or_default();
+        let are_healthy = || parents().try_for_each(|comm| comm.state().sequence.check());
+        let what = "splitting the communicator";
+        let children =
+            finish_all(tasks.collect::<Result<_>>()?, what, Instant::now(), timeout, are_healthy)
+                // Each may be in the middle of the call, with no peer left to finish it.
+                .map_err(|error| Rank::fail_all(parents().map(Self::state), error))?;
+        parents().zip(children).map(|(comm, child)| comm.adopt_child(child)).collect()
     }
 
     /// Makes a communicator without the `excluded` ranks, with the rest in the same order. Needs

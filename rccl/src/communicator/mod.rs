@@ -198,8 +198,9 @@ impl Communicator {
         what: &str,
         call: impl FnOnce(&RawComm) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let task = self.start_with_peers(call)?;
-        self.finish_with_peers(what, task)
+        let (rank, task) = (self.state(), self.start_with_peers(call)?);
+        finish(task, what, Instant::now(), rank.timeout(), || rank.sequence.check())
+            .map_err(|error| rank.fail(error))
     }
 
     fn start_with_peers<T: Send + 'static>(
@@ -210,12 +211,6 @@ impl Communicator {
         rank.sequence.check()?;
         ext::spawn(self.device(), move || call(rank.pass()?.comm()?))
     }
-
-    fn finish_with_peers<T>(&self, what: &str, task: Task<T>) -> Result<T> {
-        let rank = self.state();
-        finish(task, what, Instant::now(), rank.timeout(), || rank.sequence.check())
-            .map_err(|error| rank.fail(error))
-    }
 }
 
 /// Waits for a task until `timeout` after `start`, or until `may_go_on` fails.
@@ -224,11 +219,44 @@ fn finish<T>(
     what: &str,
     start: Instant,
     timeout: Duration,
+    may_go_on: impl FnMut() -> Result<()>,
+) -> Result<T> {
+    poll(|| task.wait(FAILURE_POLL).transpose(), what, start, timeout, may_go_on)
+}
+
+/// Like [`finish`], for one task of each of several ranks. Whichever fails first leaves the others
+/// waiting, so none is waited for alone.
+fn finish_all<T>(
+    mut tasks: Vec<(usize, Task<T>)>,
+    what: &str,
+    start: Instant,
+    timeout: Duration,
+    may_go_on: impl FnMut() -> Result<()>,
+) -> Result<Vec<T>> {
+    let mut results: Vec<Option<T>> = tasks.iter().map(|_| None).collect();
+    let attempt = || {
+        for ((rank, task), result) in tasks.iter_mut().zip(&mut results) {
+            if result.is_none() {
+                let outcome = task.wait(FAILURE_POLL).transpose();
+                *result = outcome.map_err(|error| error.with_rank(*rank))?;
+            }
+        }
+        Ok(results.iter().all(Option::is_some).then_some(()))
+    };
+    poll(attempt, what, start, timeout, may_go_on)?;
+    Ok(results.into_iter().flatten().collect())
+}
+
+fn poll<T>(
+    mut attempt: impl FnMut() -> Result<Option<T>>,
+    what: &str,
+    start: Instant,
+    timeout: Duration,
     mut may_go_on: impl FnMut() -> Result<()>,
 ) -> Result<T> {
     loop {
-        if let Some(outcome) = task.wait(FAILURE_POLL) {
-            return outcome;
+        if let Some(value) = attempt()? {
+            return Ok(value);
         }
         may_go_on()?;
         if start.elapsed() >= timeout {

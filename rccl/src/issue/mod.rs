@@ -149,7 +149,7 @@ fn issue<'env>(
         cold::enqueue(works, &ranks, &routed, is_group)
     };
     // Peers may have their half of the operation by now, and nothing can take it back.
-    outcome.map_err(|error| fail_all(&ranks, error))
+    outcome.map_err(|error| Rank::fail_all(ranks.iter().copied(), error))
 }
 
 #[inline]
@@ -193,11 +193,6 @@ fn take_device_turns(ranks: &[&Arc<Rank>]) -> Result<Few<MutexGuard<'static, ()>
     try_map_few(&turns, |&(turn, rank)| {
         retry(|| try_lock(&DEVICE_TURNS[turn]), |waited| rank.check_waited(waited))
     })
-}
-
-#[cold]
-fn fail_all(ranks: &[&Arc<Rank>], error: Error) -> Error {
-    ranks.iter().map(|rank| rank.fail(error.clone())).reduce(|first, _| first).unwrap_or(error)
 }
 
 impl Routed<'_> {

@@ -62,6 +62,8 @@ pub(super) fn enqueue(ranks: &[&Arc<Rank>], routed: &[Routed<'_>], is_group: boo
         })
     });
     if needs_group {
+        // Ending a partial group can wait for the ranks that were left out. Tell the caller first.
+        outcome = outcome.map_err(|error| Rank::fail_all(ranks.iter().copied(), error));
         // SAFETY: it ends the group begun above, while all that its calls named is still held.
         outcome = outcome.and(unsafe { ffi!(library, device, functions.ncclGroupEnd()) });
     }
