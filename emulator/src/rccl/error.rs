@@ -37,6 +37,10 @@ impl Status for R {
             };
         }
         group::remember(self);
+        if !ran && function == "ncclGroupEnd" {
+            // However the real one fails, it closes its group.
+            let _ = group::end();
+        }
         if function == "ncclGroupEnd" && !ran {
             let _ = group::end();
         }
