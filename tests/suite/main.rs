@@ -8,10 +8,13 @@
 
 mod harness;
 mod hip;
+mod model;
 mod rccl;
 mod safety;
+mod stress;
 mod support;
 
 fn main() -> std::process::ExitCode {
-    harness::main([hip::groups(), rccl::groups(), safety::groups()].into_iter().flatten().collect())
+    let parts = [hip::groups, rccl::groups, safety::groups, model::groups, stress::groups];
+    harness::main(parts.into_iter().flat_map(|groups| groups()).collect())
 }

@@ -36,6 +36,14 @@ pub fn backend() -> Backend {
     Runtime::get().unwrap().backend()
 }
 
+/// The number in an environment variable, or `default` if that is unset or empty.
+pub fn setting<T: std::str::FromStr>(variable: &str, default: T) -> T {
+    match std::env::var(variable).unwrap_or_default().trim() {
+        "" => default,
+        text => text.parse().unwrap_or_else(|_| panic!("{variable} is {text:?}, not a count")),
+    }
+}
+
 /// Waits until all that was dropped has been released.
 pub fn settle() -> hip::Result<()> {
     Runtime::get()?.settle(PATIENCE)
