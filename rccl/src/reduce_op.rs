@@ -22,7 +22,7 @@ pub enum ReduceOp {
     /// Their sum over the number of ranks. For integers it rounds towards zero.
     Avg,
     /// Their sum, after each rank has multiplied its own by this factor. Ranks may give different
-    /// factors. It is rounded to the buffer's type; for integers it must be a value of that type.
+    /// factors. It must be in the range of the buffer's type, and whole for integers; floats round it.
     #[doc(alias("ncclRedOpCreatePreMulSum", "ncclRedOpDestroy"))]
     PreMulSum(f64),
 }
@@ -77,6 +77,7 @@ fn encode(factor: f64, dtype: DType) -> Option<[u8; 8]> {
         T::try_from(factor as i128).ok().filter(|_| factor.fract() == 0.0).map(padded)
     }
     let single = factor as f32;
+    let up_to = |largest: f32, bytes| (single.abs() <= largest).then_some(bytes);
     match dtype {
         DType::I8 => integer::<i8>(factor),
         DType::U8 => integer::<u8>(factor),
@@ -86,12 +87,12 @@ fn encode(factor: f64, dtype: DType) -> Option<[u8; 8]> {
         DType::U64 => integer::<u64>(factor),
         DType::F16 => half_width(factor, 10).map(padded),
         DType::BF16 => half_width(factor, 7).map(padded),
-        DType::F32 => Some(padded(single)),
-        DType::F64 => Some(padded(factor)),
-        DType::F8E4M3 => Some(padded(F8E4M3::from_f32(single))),
-        DType::F8E5M2 => Some(padded(F8E5M2::from_f32(single))),
-        DType::F8E4M3Fnuz => Some(padded(F8E4M3Fnuz::from_f32(single))),
-        DType::F8E5M2Fnuz => Some(padded(F8E5M2Fnuz::from_f32(single))),
+        DType::F32 => up_to(f32::MAX, padded(single)),
+        DType::F64 => factor.is_finite().then(|| padded(factor)),
+        DType::F8E4M3 => up_to(F8E4M3::MAX.into(), padded(F8E4M3::from_f32(single))),
+        DType::F8E5M2 => up_to(F8E5M2::MAX.into(), padded(F8E5M2::from_f32(single))),
+        DType::F8E4M3Fnuz => up_to(F8E4M3Fnuz::MAX.into(), padded(F8E4M3Fnuz::from_f32(single))),
+        DType::F8E5M2Fnuz => up_to(F8E5M2Fnuz::MAX.into(), padded(F8E5M2Fnuz::from_f32(single))),
         _ => None,
     }
 }
@@ -99,12 +100,15 @@ fn encode(factor: f64, dtype: DType) -> Option<[u8; 8]> {
 /// The nearest finite 16-bit float with this many mantissa bits. Buffers of a run-time type can hold
 /// these without the `half` crate.
 fn half_width(value: f64, mantissa_bits: i32) -> Option<u16> {
+    if !value.is_finite() {
+        return None;
+    }
     let bias = (1 << (14 - mantissa_bits)) - 1;
     let exponent = ((value.abs().to_bits() >> 52) as i32 - 1023 + bias).max(1);
     let significand =
         (value.abs() * 2_f64.powi(bias + mantissa_bits - exponent)).round_ties_even() as i32;
     let bits = ((exponent - 1) << mantissa_bits) + significand;
-    (value.is_finite() && bits >> mantissa_bits <= 2 * bias)
+    (bits >> mantissa_bits <= 2 * bias)
         .then(|| bits as u16 | u16::from(value.is_sign_negative()) << 15)
 }
 
@@ -146,6 +150,16 @@ mod tests {
         assert_eq!(half_width(0.0, 7), Some(0));
         assert_eq!(half_width(1.0 / 3.0, 7), Some(0x3eab));
         assert_eq!(half_width(f64::NAN, 7), None);
+    }
+
+    #[test]
+    fn no_type_takes_a_factor_beyond_its_range() {
+        for &dtype in DType::ALL {
+            assert_eq!([f64::NAN, f64::INFINITY].map(|factor| encode(factor, dtype)), [None; 2]);
+            assert_eq!(encode(-1e39, dtype).is_some(), dtype == DType::F64, "{dtype}");
+        }
+        assert_eq!(encode(448.0, DType::F8E4M3), Some([0x7e, 0, 0, 0, 0, 0, 0, 0]));
+        assert_eq!(encode(1000.0, DType::F8E4M3), None);
     }
 
     #[test]
