@@ -76,11 +76,8 @@ impl RawComm {
         let Some(query) = self.library.functions.ncclCommGetAsyncError else { return Ok(()) };
         let (mut status, device) = (ncclResult_t::ncclSuccess, Some(self.device.ordinal()));
         // SAFETY: the communicator is live, and the output is a live local.
-        self.library.check(
-            "ncclCommGetAsyncError",
-            unsafe { query(self.pointer, &raw mut status) },
-            device,
-        )?;
+        let queried = unsafe { query(self.pointer, &raw mut status) };
+        self.library.check("ncclCommGetAsyncError", queried, device)?;
         if status == rccl_sys::compat::ncclInProgress {
             Ok(())
         } else {

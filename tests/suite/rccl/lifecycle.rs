@@ -62,7 +62,7 @@ fn destroy_hang() -> Outcome {
     stream.launch_graph(&exec)?;
     stream.launch_graph(&exec)?;
     assert_eq!(stream.download(&x)?, [size * size]);
-    Ok(place().barrier()?)
+    place().barrier()
 }
 
 fn destroy_hang_on_abort() -> Outcome {

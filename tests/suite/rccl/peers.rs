@@ -106,7 +106,10 @@ fn no_route_gives_garbage(
     };
     let event = match enqueue() {
         Ok(event) => event,
-        early => return Ok(assert_lost(fate, "enqueuing", early)),
+        early => {
+            assert_lost(fate, "enqueuing", early);
+            return Ok(());
+        }
     };
     let routes: [(&str, &(dyn Fn() -> Result<()> + Sync)); 7] = [
         ("the stream", &|| stream.synchronize()),
