@@ -89,6 +89,7 @@ struct PackageReadme;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/porting.md")]
+#[doc = include_str!("../../README.md")]
 struct PortingGuide;
 
 const _: () = {
