@@ -89,8 +89,11 @@ struct PackageReadme;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/porting.md")]
-#[doc = include_str!("../../README.md")]
 struct PortingGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct ProjectReadme;
 
 const _: () = {
     const fn is_shareable<T: Send + Sync + Unpin + 'static>() {}
