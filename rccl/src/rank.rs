@@ -173,7 +173,11 @@ impl Rank {
     ///
     /// The order matters: aborted kernels end as if they had succeeded.
     pub(crate) fn fail(self: &Arc<Self>, error: Error) -> Error {
-        let error = error.with_rank(self.index);
+        let error = match error.kind() {
+            // In a group, the call that failed may have been another rank's.
+            hip::ErrorKind::Library { rank: Some(_), .. } => error,
+            _ => error.with_rank(self.index),
+        };
         if self.sequence.fail(error.clone())
             && !matches!(error.kind(), hip::ErrorKind::Aborted { .. })
         {

@@ -57,9 +57,8 @@ pub(super) fn enqueue(ranks: &[&Arc<Rank>], routed: &[Routed<'_>], is_group: boo
             .comm()?
             .pointer();
         // SAFETY: the pass keeps the communicator, and the caller vouches for the rest.
-        plan.steps.iter().try_for_each(|step| unsafe {
-            enqueue_step(rank, comm, *stream, step, &mut temporaries)
-        })
+        let enqueue = |step| unsafe { enqueue_step(rank, comm, *stream, step, &mut temporaries) };
+        plan.steps.iter().try_for_each(enqueue).map_err(|error| error.with_rank(rank.index))
     });
     if needs_group {
         // Ending a partial group can wait for the ranks that were left out. Tell the caller first.

@@ -227,7 +227,7 @@ fn an_error_in_a_group_fails_all_its_communicators() -> Outcome {
     let fault = Fault::error("ncclAllReduce", 2).after(1).inject()?;
     let mut group = rccl::Group::new();
     ranks.iter().try_for_each(|(comm, stream)| group.stream_barrier(comm, stream))?;
-    assert_fails!(group.launch(), Library, "ncclAllReduce", "/dev/shm");
+    assert_fails!(group.launch(), Library, "ncclAllReduce", "on device 1, rank 1", "/dev/shm");
     drop(fault);
     for (comm, stream) in &ranks {
         assert_fails!(comm.health(), Library, "ncclAllReduce");
@@ -243,7 +243,7 @@ fn an_error_in_the_background_ends_a_wait() -> Outcome {
         if comm.rank() == 0 {
             let x = stream.upload(&[1_u32])?;
             comm.all_reduce_in_place(&stream, &x, ReduceOp::Sum)?;
-            let _fault = Fault::async_error(6).inject()?;
+            let _fault = Fault::async_error(6).on_rank(0).inject()?;
             let error =
                 assert_fails!(stream.download(&x), Library, "code 6", "another rank has exited");
             assert_eq!(
