@@ -74,6 +74,9 @@ pub mod ext;
 mod graph;
 mod kernel;
 
+#[cfg(all(test, loom))]
+mod models;
+
 #[cfg(feature = "emulator")]
 pub use amdhip_emulator as emulator;
 pub use backend::Backend;

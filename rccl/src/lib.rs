@@ -70,6 +70,9 @@ mod collectives;
 mod communicator;
 mod group;
 
+#[cfg(all(test, loom))]
+mod models;
+
 pub use hip;
 pub use hip::{Error, ErrorKind, Result};
 pub use rccl_sys as sys;

@@ -1,6 +1,6 @@
 //! One rank of a communicator: its state, how it fails, and how it ends.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::raw::{Ending, Gate, Pass, RawComm};
 use crate::record::{FlightRecord, OperationState};
 use crate::recorder::Recorder;
 use crate::registry::Registry;
-use crate::sync::{lock, retry};
+use crate::sync::{AtomicBool, detach, lock, retry};
 use crate::warmth::Warmth;
 
 /// How many entries on each side of the stuck one a timeout prints. Its attachment has them all.
@@ -229,7 +229,7 @@ impl Rank {
             }
             rank.report_end(outcome);
         };
-        if let Err(error) = ext::detach(job) {
+        if let Err(error) = detach(job) {
             self.report_end(Err(error));
         }
     }

@@ -4,13 +4,12 @@
 //! gate like any call, and empties it.
 
 use std::ffi::c_int;
-use std::sync::{Mutex, MutexGuard};
 
 use hip::{Device, Error, Result};
 use rccl_sys::{ncclComm_t, ncclResult_t};
 
 use crate::library::{Library, ffi};
-use crate::sync::{lock, try_lock};
+use crate::sync::{Mutex, MutexGuard, lock, try_lock};
 
 /// A C communicator that is ours to end, unless it has an owner.
 pub(crate) struct RawComm {
@@ -141,7 +140,7 @@ pub(crate) struct Pass<'a>(MutexGuard<'a, Option<RawComm>>);
 
 impl Gate {
     pub(crate) fn new(raw: RawComm) -> Self {
-        Self(Mutex::new(Some(raw)))
+        Self(Mutex::from(Some(raw)))
     }
 
     #[inline]

@@ -1,11 +1,11 @@
 //! Pinned memory that the host and the device take turns on.
 
 use std::mem;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::HostBlock;
 use crate::process;
-use crate::sync::lock;
+use crate::sync::{Mutex, lock};
 use crate::track::{Access, Timeline, Usage};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -48,6 +48,14 @@ pub(crate) struct DeviceCore {
     pub(crate) peers: Vec<AtomicBool>,
 }
 
+impl DeviceCore {
+    pub(crate) fn new(context: &'static Context) -> Self {
+        let is_own = |peer| AtomicBool::new(peer == context.ordinal);
+        let peers = (0..context.driver.device_count).map(is_own).collect();
+        Self { context, pool: Pool::new(context), host: HostCache::new(context), peers }
+    }
+}
+
 /// Settings for starting the [`Runtime`]. Each one overrides its environment variable.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use = "nothing is loaded until `init` is called"]
@@ -133,12 +141,8 @@ impl Runtime {
         let (driver, passed_over) = selection::select(&settings)?;
         process::install_hooks();
         let driver: &'static Driver = Box::leak(Box::new(driver));
-        let describe_device = |ordinal| {
-            let context = Box::leak(Box::new(Context::new(driver, ordinal)));
-            let peers =
-                (0..driver.device_count).map(|peer| AtomicBool::new(peer == ordinal)).collect();
-            DeviceCore { context, pool: Pool::new(context), host: HostCache::new(context), peers }
-        };
+        let describe_device =
+            |ordinal| DeviceCore::new(Box::leak(Box::new(Context::new(driver, ordinal))));
         Ok(Self {
             driver,
             devices: (0..driver.device_count).map(describe_device).collect(),

@@ -4,8 +4,8 @@
 //! driver about a ticket that is done, so no query can reach a capture or a dead stream.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, MutexGuard};
 use std::time::Duration;
 
 use hip_sys::hipError_t;
@@ -13,7 +13,7 @@ use hip_sys::hipError_t;
 use super::{Timeline, Turn};
 use crate::driver::{RawEvent, ffi};
 use crate::error::Result;
-use crate::sync::{Deadline, lock, lock_within, try_lock};
+use crate::sync::{Deadline, MutexGuard, lock, lock_within, try_lock};
 
 /// With this many fences unread, recording another first retires the finished ones.
 const RETIRE_EVERY: usize = 32;

@@ -1,7 +1,7 @@
 //! The tickets of one stream, and the right to add to them.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Weak};
+use std::sync::atomic::Ordering;
+use std::sync::{self, Arc, Weak};
 
 use hip_sys::{hipStream_t, hipStreamCaptureStatus};
 
@@ -10,7 +10,9 @@ use super::health::{Health, Watches, failure_count};
 use super::release::Releases;
 use crate::driver::{Context, Handle, ffi};
 use crate::error::{Error, Result};
-use crate::sync::{Deadline, lock, lock_within, try_lock};
+use crate::sync::{
+    AtomicBool, AtomicU64, Deadline, Mutex, MutexGuard, lock, lock_within, try_lock,
+};
 
 /// Tickets that may queue up behind a collective. The driver blocks at about a thousand launches,
 /// and a thread blocked there could neither time out nor be aborted.
@@ -21,11 +23,11 @@ const FENCE_INTERVAL: u64 = BACKLOG / 4;
 const COLLECTIVE_WEIGHT: u64 = 4;
 const NO_TICKET: u64 = u64::MAX;
 
-static TIMELINES: Mutex<Vec<Weak<Timeline>>> = Mutex::new(Vec::new());
+static TIMELINES: sync::Mutex<Vec<Weak<Timeline>>> = sync::Mutex::new(Vec::new());
 
 /// A number, never zero, that names a stream or a graph pool.
 pub(crate) fn next_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
+    static NEXT: sync::atomic::AtomicU64 = sync::atomic::AtomicU64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 

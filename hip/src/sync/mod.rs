@@ -1,23 +1,12 @@
 //! Locking and waiting that neither panic nor block for good.
 
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
-use std::time::{Duration, Instant};
-use std::{hint, thread};
+#[cfg_attr(all(test, loom), path = "modelled.rs")]
+mod primitives;
 
-/// Locks without regard to poisoning: no lock here is left inconsistent by a caller's panic.
-#[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use std::time::Duration;
 
-#[inline]
-pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    match mutex.try_lock() {
-        Ok(guard) => Some(guard),
-        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
-    }
-}
+pub(crate) use primitives::{AtomicBool, AtomicU64, Mutex, MutexGuard, lock, try_lock};
+use primitives::{Instant, hint, thread};
 
 /// For a lock whose holder may be stuck in the driver.
 pub(crate) fn lock_within<T>(mutex: &Mutex<T>, deadline: Deadline) -> Option<MutexGuard<'_, T>> {

@@ -1,25 +1,13 @@
 //! Locking and waiting that neither panic nor block for good.
 
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
-use std::thread;
-use std::time::{Duration, Instant};
+#[cfg_attr(all(test, loom), path = "modelled.rs")]
+mod primitives;
+
+use std::time::Duration;
 
 use hip::Result;
-
-/// Locks without regard to poisoning: no lock here is left inconsistent by a caller's panic.
-#[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-#[inline]
-pub(crate) fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    match mutex.try_lock() {
-        Ok(guard) => Some(guard),
-        Err(TryLockError::Poisoned(poisoned)) => Some(poisoned.into_inner()),
-        Err(TryLockError::WouldBlock) => None,
-    }
-}
+pub(crate) use primitives::{AtomicBool, Mutex, MutexGuard, detach, lock, try_lock};
+use primitives::{Instant, thread};
 
 /// Repeats `attempt` until it gives a value, or `may_go_on`, which is told the time so far, fails.
 #[inline]

@@ -1,0 +1,1 @@
+../../../hip/src/models/stand_ins.rs
