@@ -45,13 +45,14 @@ impl Session {
         self.with_draft(|draft| {
             let point = self.through_origin(draft, point)?;
             lock(&self.members).push(Arc::clone(stream));
+            // Once the wait succeeds the driver has the stream, which must then stay a member.
             let forked =
-                turn.enter_capture(|| self.enqueue_wait(draft, stream.timeline.raw(), point));
+                turn.enter_capture(|| self.wait_for_event(draft, stream.timeline.raw(), point));
             match forked {
                 Ok(()) => draft.caught_up_to.push(point.pool_clock),
                 Err(_) => drop(lock(&self.members).pop()),
             }
-            forked
+            forked.and_then(|()| self.merge_repeated_dependencies(stream.timeline.raw()))
         })
     }
 
@@ -97,12 +98,21 @@ impl Session {
     }
 
     fn enqueue_wait(&self, draft: &Draft, stream: hipStream_t, point: CapturedPoint) -> Result<()> {
+        self.wait_for_event(draft, stream, point)?;
+        self.merge_repeated_dependencies(stream)
+    }
+
+    fn wait_for_event(
+        &self,
+        draft: &Draft,
+        stream: hipStream_t,
+        point: CapturedPoint,
+    ) -> Result<()> {
         let _current = self.context.make_current()?;
         // SAFETY: the stream is a member or about to be one, and the draft owns the event.
         unsafe {
             ffi!(self.context, hipStreamWaitEvent(stream, draft.events[point.event].raw(), 0))
-        }?;
-        self.merge_repeated_dependencies(stream)
+        }
     }
 
     /// HIP 5 lists a node once for each wait that leads to it, and then refuses the stream's next
@@ -112,6 +122,7 @@ impl Session {
         if !context.driver.capabilities.leaves_graphs_unchecked {
             return Ok(());
         }
+        let _current = context.make_current()?;
         let mut status = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
         let (mut id, mut graph, mut first, mut count) = (0, ptr::null_mut(), ptr::null(), 0);
         // SAFETY: the stream is live, and the outputs are live locals.
