@@ -222,9 +222,10 @@ impl Rank {
         let rank = Arc::clone(self);
         let job = move || {
             let raw = rank.gate.pass().take();
+            let is_borrowed = raw.as_ref().is_some_and(RawComm::is_borrowed);
             let outcome = raw.map_or(Ok(()), |raw| raw.end(ending));
             lock(&rank.side_stream).take();
-            if outcome.is_ok() {
+            if outcome.is_ok() && !is_borrowed {
                 rank.registry.clear();
             }
             rank.report_end(outcome);

@@ -49,6 +49,10 @@ impl RawComm {
         self.pointer
     }
 
+    pub(crate) fn is_borrowed(&self) -> bool {
+        self.owner.is_some()
+    }
+
     /// Its rank and size, as the library has them.
     pub(crate) fn identity(&self) -> Result<(usize, usize)> {
         let (library, device) = (self.library, Some(self.device.ordinal()));
@@ -93,7 +97,7 @@ impl RawComm {
         // SAFETY: the communicator is live and ours, and having `self` means that no call is inside it.
         unsafe {
             match ending {
-                _ if self.owner.is_some() => Ok(()),
+                _ if self.is_borrowed() => Ok(()),
                 Ending::Abort => ffi!(library, device, functions.ncclCommAbort(pointer)),
                 Ending::Destroy => ffi!(library, device, functions.ncclCommDestroy(pointer))
                     .inspect_err(|_| library.close_stray_group()),
@@ -105,7 +109,7 @@ impl RawComm {
 /// For a communicator that nobody came to own, as when its creation was given up on.
 impl Drop for RawComm {
     fn drop(&mut self) {
-        if self.pointer.is_null() || self.owner.is_some() || !hip::ext::is_running() {
+        if self.pointer.is_null() || self.is_borrowed() || !hip::ext::is_running() {
             return;
         }
         let orphan = Self {

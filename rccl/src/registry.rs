@@ -77,3 +77,15 @@ impl Registry {
         lock(&self.entries).clear();
     }
 }
+
+/// What is left is registered with a C communicator that lives on: a borrowed one, or one that could
+/// not be ended. The library would take other memory at that address for the same.
+impl Drop for Registry {
+    fn drop(&mut self) {
+        let entries = self.entries.get_mut().map(std::mem::take).unwrap_or_default();
+        if !entries.is_empty() && hip::ext::is_running() {
+            log::warn!("leaking {} buffers that are still registered", entries.len());
+        }
+        entries.into_iter().for_each(|entry| std::mem::forget(entry.buffer));
+    }
+}

@@ -2,9 +2,10 @@
 
 mod callbacks;
 mod failures;
+mod lifetimes;
 
 use crate::harness::Group;
 
 pub fn groups() -> Vec<Group> {
-    [callbacks::groups(), failures::groups()].into_iter().flatten().collect()
+    [callbacks::groups(), failures::groups(), lifetimes::groups()].into_iter().flatten().collect()
 }
