@@ -135,7 +135,8 @@ impl Stream {
     ///
     /// # Safety
     /// `raw` must be a stream of `device`, in its primary context, that lives until `owner` is dropped.
-    /// Foreign code must not begin a capture on it while a call here is using it.
+    /// Foreign code must not begin a capture on it while a call here is using it, or while work
+    /// enqueued here is unfinished, since a background thread may be asking about that work.
     pub unsafe fn from_raw(
         device: &Device,
         raw: *mut c_void,

@@ -51,6 +51,10 @@ const FAILURE_POLL: Duration = Duration::from_millis(10);
 /// each stream that has unfinished work of it or waits for such work, and each buffer that this work
 /// may have written: waits and downloads return the error, never garbage. This covers the local rank
 /// only. A rank whose peer aborts may receive garbage before it learns of that.
+///
+/// Ranks that share a process, or use registered buffers or graphs, may write straight into one
+/// another's buffers, even after the owner has aborted. So after a failure, keep the buffers of
+/// unfinished operations until every rank has failed or aborted too.
 #[derive(Clone)]
 #[doc(alias("ncclComm_t", "Comm", "ProcessGroup"))]
 pub struct Communicator {
