@@ -163,8 +163,8 @@ impl<S: State> Stream<S> {
             exec.check_buffers(call, contents)?;
             contents.sequences.iter().try_for_each(|sequence| work.follow(sequence))?;
             lock(&contents.launches).note(work.timeline(), work.ticket, Access::Write);
-            // SAFETY: the executable is live, and it and all that it touches now outlive this launch.
-            unsafe { ffi!(work.context(), hipGraphLaunch(owned.raw().cast(), work.raw())) }?;
+            // SAFETY: the submission is eager and holds the stream, and the launch was just noted.
+            unsafe { owned.launch(work.raw()) }?;
             contents.pool.note_launch(&contents.footprint);
             let hooks =
                 contents.hooks.values().filter_map(|hook| hook.downcast_ref::<ReplayHook>());

@@ -6,6 +6,9 @@ use std::ptr;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
+use hip_sys::hipStream_t;
+
+use super::detour::Detour;
 use super::shape::Shape;
 use crate::driver::{Handle, ffi};
 use crate::error::{Error, Result};
@@ -27,6 +30,7 @@ pub(super) struct Owned {
     raw: Handle<*mut c_void>,
     /// For an executable, that of the graph which it was instantiated from.
     shape: Shape,
+    detour: Option<Detour>,
     /// Moved out on drop, so that users' destructors run with the destroy, on a helper thread.
     contents: ManuallyDrop<Arc<Contents>>,
 }
@@ -39,6 +43,7 @@ impl Owned {
             kind,
             raw: Handle(raw),
             shape: Shape::default(),
+            detour: None,
             contents: ManuallyDrop::new(contents),
         }
     }
@@ -66,8 +71,30 @@ impl Owned {
         }?;
         // SAFETY: the executable is new, and touches what its graph does.
         let mut exec = unsafe { Self::new(Kind::Exec, exec.cast(), Arc::clone(&self.contents)) };
+        if shape.has_branches() {
+            exec.detour = Detour::if_needed(&self.contents.device)?;
+        }
         exec.shape = shape;
         Ok(exec)
+    }
+
+    /// For an executable.
+    ///
+    /// # Safety
+    /// `stream` is an open, eager stream of its device, which is current. The launch is noted in
+    /// the contents, so that they outlive it.
+    #[inline]
+    pub(super) unsafe fn launch(&self, stream: hipStream_t) -> Result<()> {
+        let context = self.contents.device.core.context;
+        // SAFETY: the executable is live, and the caller vouches for the rest.
+        unsafe {
+            let launch = |stream| ffi!(context, hipGraphLaunch(self.raw().cast(), stream));
+            let Some(detour) = &self.detour else { return launch(stream) };
+            let launched = launch(detour.leave(stream)?);
+            // Nothing would tell when this launch ends.
+            let leak = |_: &Error| std::mem::forget(Arc::clone(&self.contents));
+            launched.and(detour.rejoin(stream).inspect_err(leak))
+        }
     }
 
     /// For a graph.

@@ -3,7 +3,7 @@
 //! HIP updates an executable from any graph whose nodes are of the same kinds, and keeps the old
 //! edges. Work that the new graph orders would then run side by side.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 
 use hip_sys::hipGraph_t;
@@ -11,9 +11,13 @@ use hip_sys::hipGraph_t;
 use crate::driver::{Context, ffi};
 use crate::error::Result;
 
-/// The edges, between positions in the driver's list of nodes. Empty where the driver compares them.
+/// Empty where the driver compares the edges.
 #[derive(Default, PartialEq, Eq)]
-pub(super) struct Shape(Vec<[Option<usize>; 2]>);
+pub(super) struct Shape {
+    nodes: usize,
+    /// Between positions in the driver's list of nodes.
+    edges: Vec<[Option<usize>; 2]>,
+}
 
 impl Shape {
     /// # Safety
@@ -29,7 +33,7 @@ impl Shape {
             ffi!(context, hipGraphGetEdges(graph, none, none, &raw mut edge_count))?;
         }
         if edge_count == 0 {
-            return Ok(Self::default());
+            return Ok(Self { nodes: node_count, edges: Vec::new() });
         }
         let [mut nodes, mut from, mut to] =
             [node_count, edge_count, edge_count].map(|count| vec![ptr::null_mut(); count]);
@@ -45,6 +49,12 @@ impl Shape {
         let locate = |(from, to)| [from, to].map(|node| positions.get(node).copied());
         let mut edges: Vec<_> = from.iter().zip(&to).map(locate).collect();
         edges.sort_unstable();
-        Ok(Self(edges))
+        Ok(Self { nodes: node_count, edges })
+    }
+
+    /// Whether the nodes are anything but one chain.
+    pub(super) fn has_branches(&self) -> bool {
+        let ends = |side: usize| self.edges.iter().map(|edge| edge[side]).collect::<HashSet<_>>();
+        [self.edges.len(), ends(0).len(), ends(1).len()] != [self.nodes.saturating_sub(1); 3]
     }
 }

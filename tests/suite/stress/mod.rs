@@ -2,10 +2,11 @@
 
 mod everything;
 mod failing_calls;
+mod hardware_queues;
 mod soak;
 
 use crate::harness::Group;
 
 pub fn groups() -> Vec<Group> {
-    failing_calls::groups().into_iter().chain([soak::group()]).collect()
+    failing_calls::groups().into_iter().chain([hardware_queues::group(), soak::group()]).collect()
 }
