@@ -86,6 +86,9 @@ static void *_Atomic capturing;
 DEFINE(hipStreamBeginCapture, (void *stream), capturing = stream)
 DEFINE(hipStreamIsCapturing, (void *stream, int *status), *status = stream == capturing)
 DEFINE(hipStreamEndCapture, (void *stream, void **graph), *graph = stream; capturing = NULL)
+DEFINE(hipGraphGetNodes, (void *graph, void **nodes, size_t *count), (void)graph; (void)nodes; *count = 0)
+DEFINE(hipGraphGetEdges, (void *graph, void **from, void **to, size_t *count),
+       (void)graph; (void)from; (void)to; *count = 0)
 NEW_HANDLE(hipGraphInstantiateWithFlags)
 NOTHING(hipGraphDestroy)
 NOTHING(hipGraphExecDestroy)
