@@ -8,7 +8,7 @@ use rccl::{Error, Result};
 use super::host::{Effect, overlap};
 use super::order::{Order, Sequence, Touches};
 use super::program::{Program, or_skip, pick, say};
-use super::refusals::{Refusal, judge};
+use super::refusals::{Refusal, judge, tolerate};
 use crate::support::on_another_thread;
 
 /// What a capture recorded. Its number is its place in `Program::plans`.
@@ -19,6 +19,8 @@ pub struct Plan {
     pub pool: usize,
     pub effects: Vec<Effect>,
     pub touches: Touches,
+    /// What calls that failed may have had the graph hold.
+    pub held: Touches,
     pub ticks: usize,
 }
 
@@ -178,7 +180,7 @@ impl Program<'_> {
     pub fn launch_graph(&mut self) -> Result<()> {
         let index = or_skip!(pick(&mut self.random, &self.execs, |_| true));
         let number = self.execs[index].1;
-        let Plan { device, pool, effects, mut touches, ticks } = self.plans[number].clone();
+        let Plan { device, pool, effects, mut touches, held, ticks } = self.plans[number].clone();
         let lane = or_skip!(self.eager_lane(Some(device)));
 
         let births = || {
@@ -204,7 +206,8 @@ impl Program<'_> {
 
         self.avoid_races(lane, &touches)?;
         say!(self, "s{lane} launches g{number}");
-        or_skip!(judge(self.stream(lane).launch_graph(&self.execs[index].0), &reasons)?);
+        let launched = judge(self.stream(lane).launch_graph(&self.execs[index].0), &reasons);
+        or_skip!(tolerate(launched, &self.obstacles(&held, false))?.flatten());
         self.order.note(lane, &touches);
         for (block, is_own) in overwritten {
             self.blocks[block].values.fill(None);

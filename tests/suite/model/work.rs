@@ -59,7 +59,12 @@ impl Program<'_> {
                 effect.addend.fill(None);
                 parts.iter_mut().for_each(|(_, touches)| touches.follows.clear());
             }
-            _ => return outcome.map(drop),
+            Err(error) => {
+                let held = &mut self.recording.as_mut().unwrap().plan.held;
+                parts.iter().for_each(|(_, touches)| held.include(touches));
+                return Err(error);
+            }
+            Ok(None) => return Ok(()),
         }
         parts.iter().for_each(|(lane, touches)| self.order_of(*lane).note(*lane, touches));
         match self.recording.as_mut().filter(|_| is_recorded) {
@@ -106,6 +111,9 @@ impl Program<'_> {
     pub fn copy(&mut self) -> Result<()> {
         let (lane, own) = or_skip!(self.any_lane_and_view());
         let other = or_skip!(self.any_view(None));
+        if own.span.overlaps(&other.span) && !self.one_in(4) {
+            return self.allocate();
+        }
         let len = own.len().min(other.len());
         let mut ends = [self.part(&own, len)?, self.part(&other, len)?];
         self.random.shuffle(&mut ends);
