@@ -1,10 +1,12 @@
 //! A failure reaches all that depends on the failed work, and finished work stays valid.
 
+use std::thread;
+
 use rccl::hip::ext::{self, Sequence};
 use rccl::hip::{self, Buffer, Error, Stream};
 
 use crate::harness::{Group, Outcome};
-use crate::support::{assert_fails, device, hold};
+use crate::support::{MOMENT, assert_fails, device, hold};
 
 pub fn groups() -> Vec<Group> {
     vec![
@@ -12,7 +14,10 @@ pub fn groups() -> Vec<Group> {
             .case(a_waiter_does_not_vouch_for_work_after_its_event)
             .case(a_failure_travels_along_the_order_of_another_sequence)
             .case(a_past_failure_does_not_spoil_another_sequence)
-            .case(a_waiter_survives_if_the_work_was_seen_to_finish),
+            .case(a_waiter_survives_if_the_work_was_seen_to_finish)
+            .case(a_graph_refuses_an_input_that_was_spoiled_since_its_last_launch)
+            .case(garbage_does_not_pass_through_pinned_memory)
+            .case(a_download_sees_a_failure_that_comes_while_it_waits),
     ]
 }
 
@@ -99,4 +104,41 @@ fn a_waiter_survives_if_the_work_was_seen_to_finish() -> Outcome {
     drop(waiter_held);
     assert_eq!(stream.download(&y)?, [1]);
     Ok(waiter.synchronize()?)
+}
+
+fn a_graph_refuses_an_input_that_was_spoiled_since_its_last_launch() -> Outcome {
+    let ([first, mut second], [x, y, z]) = fixture()?;
+    let exec = second.capture(|cap| cap.copy(&y, &z))?.0.instantiate()?;
+    second.launch_graph(&exec).and(second.synchronize())?;
+    let (sequence, _held) = (Sequence::collective(), hold(&first)?);
+    piece(&first, &sequence, &x, &y)?;
+    sequence.fail(Error::aborted("it was stuck"));
+    assert_fails!(second.launch_graph(&exec), Aborted, "garbage");
+    Ok(())
+}
+
+fn garbage_does_not_pass_through_pinned_memory() -> Outcome {
+    let ([first, second], [x, y, z]) = fixture()?;
+    let pinned = device()?.alloc_pinned::<u32>(1)?;
+    let (sequence, _held) = (Sequence::collective(), hold(&first)?);
+    piece(&first, &sequence, &x, &y)?;
+    first.copy(&y, &pinned)?;
+    sequence.fail(Error::aborted("it was stuck"));
+    assert_fails!(second.copy(&pinned, &z), Aborted, "stuck");
+    Ok(())
+}
+
+fn a_download_sees_a_failure_that_comes_while_it_waits() -> Outcome {
+    let ([first, second], [x, ..]) = fixture()?;
+    let (sequence, _held, download_held) = (Sequence::collective(), hold(&first)?, hold(&second)?);
+    ext::submit(&first, "piece", |work| work.follow(&sequence).and(work.write(&x).map(drop)))?;
+    let outcome = thread::scope(|scope| {
+        let download = scope.spawn(|| second.download(&x));
+        thread::sleep(MOMENT);
+        sequence.fail(Error::aborted("it was stuck"));
+        drop(download_held);
+        download.join().unwrap()
+    });
+    assert_fails!(outcome, Aborted, "garbage");
+    Ok(())
 }

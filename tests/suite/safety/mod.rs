@@ -3,9 +3,13 @@
 mod callbacks;
 mod failures;
 mod lifetimes;
+mod stalls;
 
 use crate::harness::Group;
 
 pub fn groups() -> Vec<Group> {
-    [callbacks::groups(), failures::groups(), lifetimes::groups()].into_iter().flatten().collect()
+    [callbacks::groups(), failures::groups(), lifetimes::groups(), stalls::groups()]
+        .into_iter()
+        .flatten()
+        .collect()
 }
