@@ -161,8 +161,8 @@ impl Lane for Cudarc {
         match work {
             Work::Launch | Work::Threads => times.try_for_each(|_| adder.add(sum, a)),
             Work::SmallCopy => Ok(times.try_for_each(|_| stream.memcpy_dtod(a, sum))?),
-            // SAFETY: the memory is never read.
             Work::Allocate => Ok(times.try_for_each(|_| {
+                // SAFETY: the memory is never read.
                 unsafe { stream.alloc::<u8>(ALLOCATION) }.map(black_box).map(drop)
             })?),
             Work::AllReduce { .. } => {
