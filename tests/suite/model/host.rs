@@ -10,6 +10,8 @@ pub struct Block {
     pub birth: Option<Birth>,
     /// A guard of this pinned memory that was forgotten, and so is open for good.
     pub guard: Option<Guard>,
+    /// A doomed stream that wrote to it.
+    pub spoiled_by: Option<usize>,
 }
 
 /// Where a capture allocated a block.

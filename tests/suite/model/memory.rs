@@ -59,7 +59,7 @@ impl Program<'_> {
 
     fn add_block(&mut self, values: Vec<Option<u32>>, birth: Option<Birth>) -> Span {
         let span = Span { block: self.blocks.len(), range: 0..values.len() };
-        self.blocks.push(Block { values, birth, guard: None });
+        self.blocks.push(Block { values, birth, guard: None, spoiled_by: None });
         span
     }
 
@@ -109,6 +109,9 @@ impl Program<'_> {
 
     pub fn check_view(&mut self, view: &View) -> Result<()> {
         let lane = or_skip!(self.eager_lane(Some(view.buffer.device().ordinal())));
+        if let Some(writer) = self.blocks[view.span.block].spoiled_by {
+            return self.check_spoiled(view, lane, writer);
+        }
         let touches = Touches { reads: [view.span.block].into(), ..Touches::default() };
         self.avoid_races(lane, &touches)?;
         say!(self, "s{lane} downloads {}", view.span);
@@ -117,9 +120,19 @@ impl Program<'_> {
         // A download that fails may have enqueued its copy.
         self.order.note(lane, &touches);
         let found = or_skip!(judge(self.stream(lane).download(&view.buffer), &reasons)?);
+        assert!(!self.lanes[lane].is_doomed, "the download hid a failure");
         view.span.assert_holds(&self.blocks, &found);
         self.order.host_saw_stream(lane);
         Ok(())
+    }
+
+    /// Even a stream that never waited for the failed one must not read what that wrote.
+    fn check_spoiled(&mut self, view: &View, lane: usize, writer: usize) -> Result<()> {
+        let failed =
+            or_skip!(self.lanes[writer].stream.as_ref().filter(|_| self.recording.is_none()));
+        say!(self, "s{lane} downloads {}, which s{writer} spoiled", view.span);
+        judge(failed.synchronize(), &[Refusal::Aborted])?;
+        judge(self.stream(lane).download(&view.buffer), &[Refusal::Aborted]).map(drop)
     }
 
     pub fn check_pinned(&mut self, view: &View<PinnedBuffer<u32>>) -> Result<()> {

@@ -22,6 +22,8 @@ pub struct Lane {
     pub last_event: Result<Event>,
     /// Whether the guard of its capture was forgotten.
     pub is_stuck: bool,
+    /// Whether its work comes after a host closure that panics, and so is certain to fail.
+    pub is_doomed: bool,
 }
 
 #[derive(Clone)]
@@ -30,6 +32,7 @@ pub struct Point {
     clock: Clock,
     /// The plan whose capture it was recorded in.
     plan: Option<usize>,
+    is_doomed: bool,
 }
 
 impl Program<'_> {
@@ -75,6 +78,7 @@ impl Program<'_> {
                 Some(stream) => self.stream(lane).wait_stream(stream)?,
                 None => self.stream(lane).wait(last_event.as_ref().map_err(Error::clone)?)?,
             }
+            self.lanes[lane].is_doomed |= self.lanes[rival].is_doomed;
             let order = self.order_of(lane);
             order.wait(lane, &order.now(rival));
         }
@@ -87,6 +91,7 @@ impl Program<'_> {
             stream: Some(stream),
             last_event: Err(Error::invalid_state("the stream is still open")),
             is_stuck: false,
+            is_doomed: false,
         });
         self.lanes.len() - 1
     }
@@ -103,6 +108,10 @@ impl Program<'_> {
     /// Keeps later work from running at once, so that the steps after it meet work in flight.
     pub fn stall(&mut self) -> Result<()> {
         let lane = or_skip!(self.eager_lane(None));
+        self.stall_lane(lane)
+    }
+
+    pub fn stall_lane(&mut self, lane: usize) -> Result<()> {
         say!(self, "s{lane} stalls");
         let (stall, end) = mpsc::channel();
         self.stalls.push(stall);
@@ -115,7 +124,7 @@ impl Program<'_> {
         let event = self.stream(lane).record_event()?;
         let plan = self.is_recorded(lane).then_some(self.plans.len());
         let clock = self.order_of(lane).now(lane);
-        self.points.push(Point { event, clock, plan });
+        self.points.push(Point { event, clock, plan, is_doomed: self.lanes[lane].is_doomed });
         Ok(())
     }
 
@@ -123,7 +132,7 @@ impl Program<'_> {
         let index = or_skip!(pick(&mut self.random, &self.points, |_| true));
         let lane = or_skip!(self.any_lane());
         say!(self, "s{lane} waits for e{index}");
-        let Point { event, clock, plan } = self.points[index].clone();
+        let Point { event, clock, plan, is_doomed } = self.points[index].clone();
         let result = self.stream(lane).wait(&event);
         match plan {
             None if self.is_recorded(lane) => {
@@ -143,6 +152,7 @@ impl Program<'_> {
             Some(_) => result.map(|()| self.enter_recording(lane))?,
         }
         self.order_of(lane).wait(lane, &clock);
+        self.lanes[lane].is_doomed |= is_doomed;
         Ok(())
     }
 
@@ -152,7 +162,7 @@ impl Program<'_> {
         let (is_done, clock) = match pick(&mut self.random, &self.points, |_| true) {
             Some(index) if self.random.bool() => {
                 say!(self, "the host asks about e{index}; blocking: {blocks}");
-                let Point { event, clock, plan } = &self.points[index];
+                let Point { event, clock, plan, .. } = &self.points[index];
                 reasons.extend(plan.map(|_| Refusal::Rule(CapturedEvent)));
                 (if blocks { event.synchronize().map(|()| true) } else { event.query() }, *clock)
             }

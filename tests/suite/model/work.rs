@@ -52,7 +52,15 @@ impl Program<'_> {
         let outcome = judge(call(&streams), &reasons);
         let mut parts = parts.to_vec();
         match outcome {
-            Ok(Some(())) => {}
+            Ok(Some(())) => {
+                for (lane, touches) in parts.iter().filter(|(lane, _)| self.lanes[*lane].is_doomed)
+                {
+                    touches
+                        .writes
+                        .iter()
+                        .for_each(|&block| self.blocks[block].spoiled_by = Some(*lane));
+                }
+            }
             // A call that reports a failure may have done part of its work, but a capture has no
             // failure that could strike in the middle of one.
             Err(_) if !is_recorded => {
@@ -158,7 +166,10 @@ impl Program<'_> {
 
     pub fn run_on_host(&mut self) -> Result<()> {
         let lane = or_skip!(self.any_lane());
-        let (stream, ticks, panics) = (self.stream(lane), Arc::clone(&self.ticks), self.one_in(12));
+        let (stream, ticks, panics) = (self.stream(lane), Arc::clone(&self.ticks), self.one_in(5));
+        if panics && !self.is_recorded(lane) {
+            self.stall_lane(lane)?;
+        }
         say!(self, "s{lane} runs a host closure; panicking: {panics}");
         self.may_fail |= panics;
         let device = stream.device().clone();
@@ -171,7 +182,10 @@ impl Program<'_> {
         })?;
         match self.recording.as_mut().filter(|open| open.members.contains(&lane)) {
             Some(open) => open.plan.ticks += 1,
-            None => self.expected_ticks += 1,
+            None => {
+                self.expected_ticks += 1;
+                self.lanes[lane].is_doomed |= panics;
+            }
         }
         Ok(())
     }
