@@ -164,7 +164,7 @@ impl<S: State> Stream<S> {
             contents.sequences.iter().try_for_each(|sequence| work.follow(sequence))?;
             lock(&contents.launches).note(work.timeline(), work.ticket, Access::Write);
             // SAFETY: the submission is eager and holds the stream, and the launch was just noted.
-            unsafe { owned.launch(work.raw()) }?;
+            unsafe { owned.launch(work.timeline()) }?;
             contents.pool.note_launch(&contents.footprint);
             let hooks =
                 contents.hooks.values().filter_map(|hook| hook.downcast_ref::<ReplayHook>());

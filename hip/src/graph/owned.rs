@@ -6,8 +6,6 @@ use std::ptr;
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
-use hip_sys::hipStream_t;
-
 use super::detour::Detour;
 use super::shape::Shape;
 use crate::driver::{Handle, ffi};
@@ -16,6 +14,7 @@ use crate::process;
 use crate::recording::Contents;
 use crate::sequence::Revocable;
 use crate::sync::{lock, try_lock};
+use crate::track::Timeline;
 use crate::worker::helper::OnDrop;
 
 #[derive(Clone, Copy)]
@@ -81,19 +80,22 @@ impl Owned {
     /// For an executable.
     ///
     /// # Safety
-    /// `stream` is an open, eager stream of its device, which is current. The launch is noted in
+    /// `timeline` is of an open, eager stream of its device, which is current. The launch is noted in
     /// the contents, so that they outlive it.
     #[inline]
-    pub(super) unsafe fn launch(&self, stream: hipStream_t) -> Result<()> {
-        let context = self.contents.device.core.context;
+    pub(super) unsafe fn launch(&self, timeline: &Timeline) -> Result<()> {
+        let (context, stream) = (timeline.context, timeline.raw());
         // SAFETY: the executable is live, and the caller vouches for the rest.
         unsafe {
             let launch = |stream| ffi!(context, hipGraphLaunch(self.raw().cast(), stream));
             let Some(detour) = &self.detour else { return launch(stream) };
             let launched = launch(detour.leave(stream)?);
-            // Nothing would tell when this launch ends.
-            let leak = |_: &Error| std::mem::forget(Arc::clone(&self.contents));
-            launched.and(detour.rejoin(stream).inspect_err(leak))
+            // Nothing would tell when this launch ends, so what it writes must never be trusted.
+            let give_up = |error: &Error| {
+                timeline.fail(error);
+                std::mem::forget(Arc::clone(&self.contents));
+            };
+            launched.and(detour.rejoin(stream).inspect_err(give_up))
         }
     }
 
