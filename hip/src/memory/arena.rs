@@ -318,7 +318,7 @@ mod tests {
             random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             let draw = (random >> 33) as usize;
             let size = (draw % (1 << (draw % 11)) + 1) * GRANULE;
-            if let Some(block) = (draw % 3 != 0).then(|| arena.allocate(size)).flatten() {
+            if let Some(block) = (!draw.is_multiple_of(3)).then(|| arena.allocate(size)).flatten() {
                 let end = block.address + size;
                 assert!(block.address >= SEGMENT.address && end <= SEGMENT.address + SEGMENT.size);
                 assert!(
