@@ -33,7 +33,7 @@ const FAILURE_POLL: Duration = Duration::from_millis(10);
 /// # Collectives
 ///
 /// - Every rank must make the same calls in the same order, with the same lengths, types, operators
-///   and roots. This is the one thing that the safe API assumes and cannot check alone; if it is
+///   and roots. The safe API assumes this, since one rank cannot check it alone; if it is
 ///   broken, the library may write out of bounds on the device.
 ///   [`check_agreement`](crate::CommunicatorOptions::check_agreement) verifies it.
 /// - Everything else is checked before anything is enqueued.

@@ -115,7 +115,7 @@ unsafe fn enqueue_step<'a>(
     };
     let close_stray_group = |_: &hip::Error| library.close_stray_group();
     // SAFETY: the planner checked that the buffers are as long as this call reads and writes on this
-    // rank. That other ranks make the matching call is the crate's one stated assumption.
+    // rank. That other ranks make the matching call is an assumption that the crate states.
     unsafe {
         match step.primitive {
             Primitive::AllReduce => ffi!(
