@@ -76,7 +76,7 @@ impl TcpHost {
     pub(super) fn bind(address: &Address, deadline: Deadline) -> Result<Self> {
         let targets = address.resolve(deadline)?;
         let listeners = listen(&targets, deadline.within(BIND_LIMIT)).map_err(|cause| {
-            let attempt = format_args!("rank 0 cannot listen on {address}");
+            let attempt = format!("rank 0 cannot listen on {address}");
             address.origin.io_error(attempt, &cause).with_note(match cause.kind() {
                 io::ErrorKind::AddrNotAvailable => "the address must be that of rank 0's machine",
                 io::ErrorKind::AddrInUse => {
