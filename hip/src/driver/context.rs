@@ -2,19 +2,25 @@
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use hip_sys::{Functions, hipError_t, hipEvent_t, hipStreamCaptureMode};
 use once_cell::sync::OnceCell;
 
 use super::{Driver, Handle, Properties, ffi};
 use crate::error::{Error, Result};
+use crate::version::Version;
+
+/// HIP 5.7 does not, and 6.3 does. The releases between are taken to be like the older.
+const GUARDS_KERNELS_SINCE: Version = Version::new(6, 3, 0);
 
 pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
     pub(crate) ordinal: usize,
     /// The only device of a driver that needs no binding is current on every thread.
     is_always_current: bool,
+    /// `None` where the driver guards its kernels itself.
+    kernels: Option<Mutex<()>>,
     pub(super) properties: OnceCell<Properties>,
     /// Events to record again, with their flags.
     pub(super) spare_events: Mutex<Vec<(u32, Handle<hipEvent_t>)>>,
@@ -26,6 +32,7 @@ impl Context {
             driver,
             ordinal,
             is_always_current: driver.device_count == 1 && !driver.capabilities.binds_threads,
+            kernels: (driver.version < GUARDS_KERNELS_SINCE).then(Mutex::default),
             properties: OnceCell::new(),
             spare_events: Mutex::default(),
         }
@@ -58,6 +65,15 @@ impl Context {
         } else {
             self.check(function, status).map(|()| true)
         }
+    }
+
+    /// Hold this across any call that hands the driver a kernel's arguments.
+    ///
+    /// HIP stages them in the kernel object, which all launches share, and old releases take no lock
+    /// for that in graphs. One thread's launch then runs with another's arguments.
+    #[inline]
+    pub(crate) fn guard_kernels(&self) -> Option<MutexGuard<'_, ()>> {
+        self.kernels.as_ref().map(|kernels| kernels.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub(crate) fn missing(&self, symbol: &'static str) -> Error {

@@ -88,6 +88,7 @@ impl GraphExec {
                 (ptr::null_mut(), hipGraphExecUpdateResult::hipGraphExecUpdateSuccess);
             // SAFETY: both are live, no launch is running, and the outputs are live locals.
             let update = |exec: &Owned| unsafe {
+                let _kernels = context.guard_kernels();
                 ffi!(
                     context,
                     hipGraphExecUpdate(
@@ -187,6 +188,7 @@ impl<S: State> Stream<S> {
             let contents = owned.contents();
             work.append_to(contents.pool.order(), || contents.check())?;
             lock(&contents.launches).note(work.timeline(), work.ticket, Access::Read);
+            let _kernels = work.context().guard_kernels();
             // SAFETY: the executable is live, and now outlives the upload.
             unsafe { ffi!(work.context(), hipGraphUpload(owned.raw().cast(), work.raw())) }
         })

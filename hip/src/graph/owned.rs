@@ -66,6 +66,7 @@ impl Owned {
         let mut exec = ptr::null_mut();
         // SAFETY: the graph is live, and the output is a live local.
         unsafe {
+            let _kernels = context.guard_kernels();
             ffi!(context, hipGraphInstantiateWithFlags(&raw mut exec, self.raw().cast(), 0))
         }?;
         // SAFETY: the executable is new, and touches what its graph does.
@@ -85,6 +86,7 @@ impl Owned {
     #[inline]
     pub(super) unsafe fn launch(&self, timeline: &Timeline) -> Result<()> {
         let (context, stream) = (timeline.context, timeline.raw());
+        let _kernels = context.guard_kernels();
         // SAFETY: the executable is live, and the caller vouches for the rest.
         unsafe {
             let launch = |stream| ffi!(context, hipGraphLaunch(self.raw().cast(), stream));

@@ -19,6 +19,7 @@ pub fn groups() -> Vec<Group> {
             .case(a_dropped_executable_finishes_its_launches)
             .case(executables_of_one_graph_are_independent)
             .case(launches_on_two_streams_do_not_overlap)
+            .case(threads_that_share_a_kernel_keep_their_own_arguments)
             .case(a_host_closure_runs_at_each_launch)
             .case(update_takes_new_parameters_of_every_kind_of_node)
             .case(update_to_another_shape_rebuilds)
@@ -302,4 +303,30 @@ fn update_waits_for_running_launches() -> Outcome {
     stream.launch_graph(&exec)?;
     assert_eq!(stream.download(&counter)?, [11]);
     Ok(())
+}
+
+/// HIP 5.7 gives one thread's launch the arguments of another's, unless they take turns.
+fn threads_that_share_a_kernel_keep_their_own_arguments() -> Outcome {
+    const NODES: u32 = 50;
+    const ROUNDS: u32 = 40;
+    let device = device()?;
+    let kernels = Kernels::load(&device)?;
+    let count_in_steps_of = |step| -> hip::Result<Vec<u32>> {
+        let mut stream = device.stream()?;
+        let counter = stream.alloc_zeroed::<u32>(1)?;
+        let (graph, ()) =
+            stream.capture(|cap| (0..NODES).try_for_each(|_| kernels.add(cap, &counter, step)))?;
+        for _ in 0..ROUNDS {
+            stream.launch_graph(&graph.instantiate()?)?;
+            kernels.add(&stream, &counter, step)?;
+        }
+        stream.download(&counter)
+    };
+    thread::scope(|scope| {
+        let threads = [1, 2, 3, 4].map(|step| (step, scope.spawn(move || count_in_steps_of(step))));
+        for (step, thread) in threads {
+            assert_eq!(thread.join().unwrap()?, [step * (NODES + 1) * ROUNDS]);
+        }
+        Ok(())
+    })
 }
