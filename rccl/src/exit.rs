@@ -17,25 +17,41 @@ const ABORT_PATIENCE: Duration = Duration::from_secs(2);
 
 static RANKS: Mutex<Vec<Weak<Rank>>> = Mutex::new(Vec::new());
 
-/// Call after the library has created the communicator: exit handlers run in reverse, and ours must
-/// run before those that it has added by then.
-pub(crate) fn abort_at_exit(rank: &Arc<Rank>) {
-    static INSTALL: Once = Once::new();
-    INSTALL.call_once(|| {
+/// Exit handlers run in reverse, and ours must run before the library's. That adds more as it starts
+/// up, so ours is added again after each of these.
+#[derive(Clone, Copy)]
+pub(crate) enum Milestone {
+    Creating,
+    CreationGivenUp,
+    Created,
+    FirstCall,
+}
+
+pub(crate) fn get_ahead_of_library(milestone: Milestone) {
+    static INSTALLED: [Once; 4] = [const { Once::new() }; 4];
+    INSTALLED[milestone as usize].call_once(|| {
         // SAFETY: the handler is a plain function.
-        if unsafe { libc::atexit(abort_all) } != 0 {
+        if unsafe { libc::atexit(at_exit) } != 0 {
             log::warn!("cannot install the exit handler that aborts communicators");
         }
     });
+}
+
+pub(crate) fn abort_at_exit(rank: &Arc<Rank>) {
+    get_ahead_of_library(Milestone::Created);
     let mut ranks = lock(&RANKS);
     ranks.retain(|rank| rank.strong_count() > 0);
     ranks.push(Arc::downgrade(rank));
 }
 
-extern "C" fn abort_all() {
-    if !hip::ext::is_running() {
-        return;
+extern "C" fn at_exit() {
+    if hip::ext::is_running() {
+        abort_all();
+        hip::ext::stop_for_exit();
     }
+}
+
+fn abort_all() {
     let ranks: Vec<_> = lock(&RANKS).iter().filter_map(Weak::upgrade).collect();
     let within = |start: Instant, patience: Duration| {
         move |_| -> Result<()> {

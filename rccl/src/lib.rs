@@ -61,6 +61,7 @@ mod warmth;
 mod exit;
 mod operation;
 mod rank;
+mod tasks;
 mod watchdog;
 
 mod agreement;

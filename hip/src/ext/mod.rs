@@ -143,6 +143,15 @@ pub fn is_running() -> bool {
     process::is_running()
 }
 
+/// For an exit handler that runs before those of a library which [`spawn`] or [`clean_up`] jobs call.
+///
+/// Later calls fail, and later drops leak. It blocks for up to a second for running jobs. If one is
+/// stuck, the process ends, with its own status, as soon as the calling handler returns: the library's
+/// handlers would crash that job, or hang.
+pub fn stop_for_exit() {
+    process::stop_for_exit();
+}
+
 /// The loaded runtime library, on any back end, for calls that this crate does not wrap.
 pub fn library(runtime: &Runtime) -> &hip_sys::Library {
     &runtime.driver.library

@@ -7,11 +7,12 @@ use std::time::Instant;
 use hip::ext::{self, Task};
 use hip::{Device, Error, Result};
 
-use super::{Communicator, finish, finish_all};
+use super::Communicator;
+use crate::exit::{self, Milestone};
 use crate::library::{Library, ffi};
 use crate::options::Settings;
 use crate::raw::RawComm;
-use crate::{CommunicatorOptions, Job, UniqueId};
+use crate::{CommunicatorOptions, Job, UniqueId, tasks};
 
 impl Communicator {
     /// Joins as `rank` of `size`. All ranks pass the same [`UniqueId`], each on a GPU of its own.
@@ -86,8 +87,7 @@ impl Communicator {
         let start = |(rank, device)| Ok((rank, creation.start(device, id, rank, devices.len())?));
         let tasks = devices.iter().enumerate().map(start).collect::<Result<_>>()?;
         let what = format!("creating communicators for {} devices", devices.len());
-        let created =
-            finish_all(tasks, &what, creation.start, creation.settings.timeout, || Ok(()))?;
+        let created = creation.finish(tasks, &what)?;
         devices.iter().zip(created).map(|(device, raw)| creation.adopt(device, raw)).collect()
     }
 
@@ -191,9 +191,16 @@ impl Creation {
     ) -> Result<Communicator> {
         let task = self.start(device, id, rank, size)?;
         let what = format!("creating a communicator of {size} ranks");
-        finish(task, &what, self.start, self.settings.timeout, || Ok(()))
-            .and_then(|raw| self.adopt(device, raw))
+        let created = self.finish(vec![(rank, task)], &what);
+        created
+            .and_then(|mut created| self.adopt(device, created.swap_remove(0)))
             .map_err(|error| error.with_rank(rank))
+    }
+
+    /// Gives a communicator for each task, which comes with its rank.
+    fn finish(&self, started: Vec<(usize, Task<RawComm>)>, what: &str) -> Result<Vec<RawComm>> {
+        tasks::wait_for_all(started, tasks::deadline(what, self.start, self.settings.timeout))
+            .inspect_err(|_| exit::get_ahead_of_library(Milestone::CreationGivenUp))
     }
 
     fn start(
@@ -211,6 +218,7 @@ impl Creation {
                 c_int::MAX
             )));
         };
+        exit::get_ahead_of_library(Milestone::Creating);
         let (library, settings, owned_device) = (self.library, self.settings, device.clone());
         ext::spawn(device, move || {
             let (mut comm, ordinal) = (ptr::null_mut(), Some(owned_device.ordinal()));

@@ -8,10 +8,11 @@ use std::time::Instant;
 use hip::{Error, Result, ext};
 use rccl_sys::{compat, ncclComm_t};
 
-use super::{Communicator, finish, finish_all};
+use super::Communicator;
 use crate::library::{Feature, ffi};
 use crate::rank::Rank;
 use crate::raw::RawComm;
+use crate::tasks;
 
 impl Communicator {
     /// Makes one communicator for each `color`, with ranks in the order of `key`, then of rank. A rank
@@ -61,15 +62,15 @@ impl Communicator {
                 })
             })
         };
-        let tasks = parts.iter().map(|part| Ok((part.0.rank(), start(part)?)));
+        let started = parts.iter().map(|part| Ok((part.0.rank(), start(part)?)));
         let parents = || parts.iter().map(|&(comm, ..)| comm);
         let timeout = parents().map(Self::timeout).min().unwrap_or_default();
         let are_healthy = || parents().try_for_each(|comm| comm.state().sequence.check());
-        let what = "splitting the communicator";
-        let children =
-            finish_all(tasks.collect::<Result<_>>()?, what, Instant::now(), timeout, are_healthy)
-                // Each may be in the middle of the call, with no peer left to finish it.
-                .map_err(|error| Rank::fail_all(parents().map(Self::state), error))?;
+        let in_time = tasks::deadline("splitting the communicator", Instant::now(), timeout);
+        let may_go_on = || are_healthy().and_then(|()| in_time());
+        let children = tasks::wait_for_all(started.collect::<Result<_>>()?, may_go_on)
+            // Each may be in the middle of the call, with no peer left to finish it.
+            .map_err(|error| Rank::fail_all(parents().map(Self::state), error))?;
         parents().zip(children).map(|(comm, child)| comm.adopt_child(child)).collect()
     }
 
@@ -106,12 +107,12 @@ impl Communicator {
         ))
         .with_rank(self.rank());
         let (rank, reason) = (Arc::clone(self.state()), aborted.clone());
-        let task = self.start_with_peers(move |parent| {
+        let mut task = self.start_with_peers(move |parent| {
             rank.sequence.fail(reason);
             shrink(&rank, parent, &mut excluded, compat::NCCL_SHRINK_ABORT)
         })?;
-        let child =
-            finish(task, "shrinking the communicator", Instant::now(), self.timeout(), || Ok(()));
+        let in_time = tasks::deadline("shrinking the communicator", Instant::now(), self.timeout());
+        let child = tasks::wait(&mut task, in_time).and_then(|outcome| outcome);
         self.state().fail(aborted);
         self.adopt_child(child.map_err(|error| error.with_rank(self.rank()))?)?.ok_or_else(no_child)
     }

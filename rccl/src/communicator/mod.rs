@@ -21,9 +21,7 @@ use crate::rank::{HANG_ADVICE, Rank};
 use crate::raw::{self, Ending, RawComm};
 use crate::record::FlightRecord;
 use crate::sync::{lock, retry};
-use crate::{exit, watchdog};
-
-const FAILURE_POLL: Duration = Duration::from_millis(10);
+use crate::{exit, tasks, watchdog};
 
 /// One rank of a group of GPUs that run collectives together.
 ///
@@ -202,8 +200,10 @@ impl Communicator {
         what: &str,
         call: impl FnOnce(&RawComm) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (rank, task) = (self.state(), self.start_with_peers(call)?);
-        finish(task, what, Instant::now(), rank.timeout(), || rank.sequence.check())
+        let (rank, mut task) = (self.state(), self.start_with_peers(call)?);
+        let in_time = tasks::deadline(what, Instant::now(), rank.timeout());
+        tasks::wait(&mut task, || rank.sequence.check().and_then(|()| in_time()))
+            .and_then(|outcome| outcome)
             .map_err(|error| rank.fail(error))
     }
 
@@ -214,58 +214,6 @@ impl Communicator {
         let rank = Arc::clone(self.state());
         rank.sequence.check()?;
         ext::spawn(self.device(), move || call(rank.pass()?.comm()?))
-    }
-}
-
-/// Waits for a task until `timeout` after `start`, or until `may_go_on` fails.
-fn finish<T>(
-    mut task: Task<T>,
-    what: &str,
-    start: Instant,
-    timeout: Duration,
-    may_go_on: impl FnMut() -> Result<()>,
-) -> Result<T> {
-    poll(|| task.wait(FAILURE_POLL).transpose(), what, start, timeout, may_go_on)
-}
-
-/// Like [`finish`], for one task of each of several ranks. Whichever fails first leaves the others
-/// waiting, so none is waited for alone.
-fn finish_all<T>(
-    mut tasks: Vec<(usize, Task<T>)>,
-    what: &str,
-    start: Instant,
-    timeout: Duration,
-    may_go_on: impl FnMut() -> Result<()>,
-) -> Result<Vec<T>> {
-    let mut results: Vec<Option<T>> = tasks.iter().map(|_| None).collect();
-    let attempt = || {
-        for ((rank, task), result) in tasks.iter_mut().zip(&mut results) {
-            if result.is_none() {
-                let outcome = task.wait(FAILURE_POLL).transpose();
-                *result = outcome.map_err(|error| error.with_rank(*rank))?;
-            }
-        }
-        Ok(results.iter().all(Option::is_some).then_some(()))
-    };
-    poll(attempt, what, start, timeout, may_go_on)?;
-    Ok(results.into_iter().flatten().collect())
-}
-
-fn poll<T>(
-    mut attempt: impl FnMut() -> Result<Option<T>>,
-    what: &str,
-    start: Instant,
-    timeout: Duration,
-    mut may_go_on: impl FnMut() -> Result<()>,
-) -> Result<T> {
-    loop {
-        if let Some(value) = attempt()? {
-            return Ok(value);
-        }
-        may_go_on()?;
-        if start.elapsed() >= timeout {
-            return Err(Error::timeout(what, timeout).with_note(HANG_ADVICE));
-        }
     }
 }
 

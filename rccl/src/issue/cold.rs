@@ -7,11 +7,12 @@ use hip::Result;
 use hip::ext::{self, Submission};
 
 use super::{Routed, primitives};
+use crate::exit::{self, Milestone};
 use crate::operation::Plan;
 use crate::rank::Rank;
 use crate::sync::lock;
+use crate::tasks;
 
-const FAILURE_POLL: Duration = Duration::from_millis(10);
 /// A call that is about to return by itself is not worth leaking a stream for.
 const LAST_CHANCE: Duration = Duration::from_millis(100);
 
@@ -39,13 +40,12 @@ pub(super) fn enqueue(
     })?;
 
     let start = Instant::now();
-    let error = loop {
-        if let Some(outcome) = task.wait(FAILURE_POLL) {
-            return outcome.map(|()| note_warm(routed, is_group));
-        }
-        if let Err(error) = ranks.iter().try_for_each(|rank| rank.check_waited(start.elapsed())) {
-            break error;
-        }
+    let are_in_time = || ranks.iter().try_for_each(|rank| rank.check_waited(start.elapsed()));
+    let waited = tasks::wait(&mut task, are_in_time);
+    exit::get_ahead_of_library(Milestone::FirstCall);
+    let error = match waited {
+        Ok(outcome) => return outcome.map(|()| note_warm(routed, is_group)),
+        Err(error) => error,
     };
     if task.wait(LAST_CHANCE).is_none() {
         // The helper may yet enqueue, at a time that nothing tracks.

@@ -40,6 +40,10 @@ pub fn groups() -> Vec<Group> {
             .case(what_is_missing_can_be_asked_beforehand),
         job("field::exit_handler", 1)
             .case(Case::new(crash_at_exit_from_a_handler).ending(0, End::Status(3))),
+        emulated("field::exit")
+            .case(Case::new(exit_under_a_stuck_abort).ending(0, End::Status(3)))
+            .case(Case::new(exit_under_a_stuck_creation).ending(0, End::Status(3)))
+            .case(Case::new(exit_handlers_run_if_nothing_is_stuck).ending(0, End::Status(4))),
         job("field::no_gpu", 1)
             .needs(REAL_RCCL)
             .env("HIP_VISIBLE_DEVICES", "-1")
@@ -219,6 +223,38 @@ fn crash_at_exit_from_a_handler() -> Outcome {
     let (comm, stream) = fresh()?;
     assert_works(&comm, &stream)?;
     *KEPT.lock()? = Some((comm, stream));
+    process::exit(3)
+}
+
+/// Stands for the library's own exit handler, which frees what a call inside it still uses.
+fn add_handler_that_ends_with_4() {
+    extern "C" fn handler() {
+        // SAFETY: it has no preconditions.
+        unsafe { libc::_exit(4) }
+    }
+    Library::get().unwrap();
+    // SAFETY: it is a plain function.
+    assert_eq!(unsafe { libc::atexit(handler) }, 0);
+}
+
+fn exit_under_a_stuck_abort() -> Outcome {
+    add_handler_that_ends_with_4();
+    let _fault = Fault::hang("ncclCommAbort").inject()?;
+    let _rank = fresh()?;
+    process::exit(3)
+}
+
+fn exit_under_a_stuck_creation() -> Outcome {
+    add_handler_that_ends_with_4();
+    let (id, options) = (rccl::UniqueId::generate()?, CommunicatorOptions::new().timeout(DEADLINE));
+    assert_fails!(Communicator::new_with(&device()?, id, 0, 2, &options), Timeout);
+    process::exit(3)
+}
+
+fn exit_handlers_run_if_nothing_is_stuck() -> Outcome {
+    add_handler_that_ends_with_4();
+    let (comm, stream) = fresh()?;
+    assert_works(&comm, &stream)?;
     process::exit(3)
 }
 

@@ -1,22 +1,20 @@
 //! When the driver must not be called: after `fork`, during exit, and inside callbacks.
 
+mod exit;
+
 use std::cell::Cell;
 use std::sync::Once;
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+pub(crate) use exit::{BackgroundCall, stop_for_exit};
 
 use crate::error::{Error, Result};
-use crate::sync::{Deadline, poll_until};
 
 const RUNNING: u8 = 0;
 const FORKED: u8 = 1;
 const EXITING: u8 = 2;
 
-/// How long exit waits for background threads to leave the driver.
-const EXIT_PATIENCE: Duration = Duration::from_secs(1);
-
 static STATE: AtomicU8 = AtomicU8::new(RUNNING);
-static BACKGROUND_CALLS: AtomicUsize = AtomicUsize::new(0);
 
 /// Code that this crate runs for the user, and that must not call back into it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,42 +79,17 @@ pub(crate) fn thread_token() -> usize {
     INSIDE.with(|cell| std::ptr::from_ref(cell).addr())
 }
 
-/// Held by a background thread while it may be in the driver, so that exit waits for it.
-pub(crate) struct BackgroundCall(());
-
-impl BackgroundCall {
-    pub(crate) fn begin() -> Option<Self> {
-        BACKGROUND_CALLS.fetch_add(1, Ordering::SeqCst);
-        let call = Self(());
-        (STATE.load(Ordering::SeqCst) == RUNNING).then_some(call)
-    }
-}
-
-impl Drop for BackgroundCall {
-    fn drop(&mut self) {
-        BACKGROUND_CALLS.fetch_sub(1, Ordering::SeqCst);
-    }
-}
-
 /// Call after the driver has started: exit handlers run in reverse, and ours must run before its.
 pub(crate) fn install_hooks() {
     extern "C" fn in_forked_child() {
         STATE.store(FORKED, Ordering::SeqCst);
     }
 
-    extern "C" fn at_exit() {
-        if STATE.compare_exchange(RUNNING, EXITING, Ordering::SeqCst, Ordering::SeqCst).is_ok() {
-            poll_until(Deadline::after(EXIT_PATIENCE), || {
-                BACKGROUND_CALLS.load(Ordering::SeqCst) == 0
-            });
-        }
-    }
-
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
         // SAFETY: both handlers are plain functions, and the fork handler only stores to an atomic.
         let status = unsafe {
-            libc::pthread_atfork(None, None, Some(in_forked_child)) | libc::atexit(at_exit)
+            libc::pthread_atfork(None, None, Some(in_forked_child)) | libc::atexit(stop_for_exit)
         };
         if status != 0 {
             log::warn!("cannot install the fork and exit handlers");
