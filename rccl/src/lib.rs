@@ -44,12 +44,12 @@
 
 // Each group of modules builds only on those above it.
 mod id;
+mod reduce_op;
 mod settings;
 mod sync;
 
 mod library;
 mod options;
-mod reduce_op;
 mod rendezvous;
 
 mod raw;

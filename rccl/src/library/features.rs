@@ -3,10 +3,11 @@
 use std::ffi::CStr;
 use std::fmt;
 
-use hip::{DType, Device, Error, Result, Version};
+use hip::{Backend, DType, Device, Error, Result, Version};
 use rccl_sys::{compat, ncclDataType_t};
 
 use super::Library;
+use crate::reduce_op::ReduceOp;
 
 /// Something that older libraries lack. Using it there returns
 /// [`Unsupported`](hip::ErrorKind::Unsupported), and harms nothing.
@@ -133,6 +134,24 @@ impl Library {
                 ));
             }
         })
+    }
+
+    /// What to ask for in place of `op` when there are no peers.
+    ///
+    /// NCCL is built without its kernel that scales the 8-bit floats of one rank.
+    #[inline]
+    pub(crate) fn for_one_rank(&self, op: ReduceOp, dtype: DType) -> Result<ReduceOp> {
+        match op {
+            ReduceOp::Avg | ReduceOp::PreMulSum(1.0) => Ok(ReduceOp::Sum),
+            ReduceOp::PreMulSum(_)
+                if matches!(dtype, DType::F8E4M3 | DType::F8E5M2)
+                    && self.runtime.backend() == Backend::Nvidia =>
+            {
+                let found = format!("one rank, with {self}");
+                Err(Error::unsupported("scaling 8-bit floats", "two ranks or more", found))
+            }
+            _ => Ok(op),
+        }
     }
 
     /// The library has one code for both families, and reads it as the device does.

@@ -122,6 +122,7 @@ impl Planner<'_> {
             library.require(Feature::PreMulSum)?;
         }
         plan.operation.op = Some(op);
+        let op = if self.rank.size == 1 { library.for_one_rank(op, model.dtype())? } else { op };
         let Operation { count, peer, .. } = plan.operation;
         let bytes = Step::moving(
             primitive,

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use rccl::hip::{Buffer, DType, Dyn, Stream, emulator};
+use rccl::hip::{Backend, Buffer, DType, Dyn, Stream, emulator};
 use rccl::{Communicator, Library, ReduceOp};
 
 use super::reference::{Call, Kind};
 use super::world::{self, DEVICE_CODE, capture, emulated, job, on_threads};
 use crate::harness::{Case, Group, Outcome};
 use crate::support::numbers::{self, encode};
-use crate::support::{assert_same, backend};
+use crate::support::{assert_fails, assert_same, backend};
 
 /// Lies between the buffers and in fresh outputs. Every type holds it.
 const FILLER: f64 = 96.0;
@@ -95,7 +95,16 @@ fn reductions(comm: &Communicator, stream: &Stream, ops: &[ReduceOp]) -> Outcome
         matches!(dtype, DType::I16 | DType::U16) || dtype.to_string().starts_with("f8")
     };
     assert!(unknown.iter().all(may_be_unknown), "{library} cannot reduce {unknown:?}");
-    let check = |dtype| check_fused(comm, stream, calls(comm, &Kind::REDUCING, ops, dtype));
+    let check = |dtype: DType| {
+        let mut ops = ops.to_vec();
+        if backend() == Backend::Nvidia && comm.size() == 1 && dtype.to_string().starts_with("f8") {
+            let x = stream.alloc_dyn(dtype, 1)?;
+            let scaled = comm.all_reduce_in_place(stream, &x, ReduceOp::PreMulSum(2.0));
+            assert_fails!(scaled, Unsupported, "two ranks or more");
+            ops.retain(|op| !matches!(op, ReduceOp::PreMulSum(_)));
+        }
+        check_fused(comm, stream, calls(comm, &Kind::REDUCING, &ops, dtype))
+    };
     known.into_iter().try_for_each(check)
 }
 
@@ -113,7 +122,7 @@ fn zero_lengths(comm: &Communicator, stream: &Stream) -> Outcome {
 
 /// Long enough for several channels, and for another protocol than the short ones use.
 fn long_buffers(comm: &Communicator, stream: &Stream) -> Outcome {
-    let count = if backend() == rccl::hip::Backend::Emulator { 129 } else { 20_011 };
+    let count = if backend() == Backend::Emulator { 129 } else { 20_011 };
     let in_place = every_kind(comm, count)
         .into_iter()
         .filter(|call| call.in_place || !call.kind.works_in_place());
