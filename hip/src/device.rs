@@ -53,6 +53,11 @@ pub struct MemoryInfo {
     pub total: usize,
 }
 
+fn cores() -> Result<&'static [DeviceCore]> {
+    let runtime = Runtime::get()?;
+    if runtime.devices.is_empty() { Err(runtime.no_device()) } else { Ok(&runtime.devices) }
+}
+
 impl Device {
     /// The device with this ordinal, counting visible devices from zero. Starts the [`Runtime`].
     ///
@@ -61,22 +66,18 @@ impl Device {
     /// [`InvalidArgument`](crate::ErrorKind::InvalidArgument) if there are too few.
     #[doc(alias("hipDeviceGet", "cuDeviceGet"))]
     pub fn new(ordinal: usize) -> Result<Self> {
-        let all = Self::all()?;
-        all.get(ordinal).cloned().ok_or_else(|| {
+        let cores = cores()?;
+        cores.get(ordinal).map(|core| Self { core }).ok_or_else(|| {
             Error::invalid_argument(format!(
                 "there is no device {ordinal}: this process sees {}, numbered from 0",
-                all.len()
+                cores.len()
             ))
         })
     }
 
     /// Every visible device. If there is none, the error says what to check.
     pub fn all() -> Result<Vec<Self>> {
-        let runtime = Runtime::get()?;
-        if runtime.devices.is_empty() {
-            return Err(runtime.no_device());
-        }
-        Ok(runtime.devices.iter().map(|core| Self { core }).collect())
+        Ok(cores()?.iter().map(|core| Self { core }).collect())
     }
 
     /// The number of visible devices. It is zero only if the back end was named.
