@@ -18,7 +18,7 @@ pub enum Backend {
     Emulator,
 }
 
-/// All that the safe layer knows about differences between back ends.
+/// How the back ends differ by design. Their faults are in `driver::workarounds`.
 #[derive(Debug)]
 pub(crate) struct Capabilities {
     /// What the version number is a version of.
@@ -27,8 +27,6 @@ pub(crate) struct Capabilities {
     pub(crate) spin: Duration,
     /// Whether a thread must bind a device even when there is only one.
     pub(crate) binds_threads: bool,
-    /// Whether the edges of graphs are ours to tidy during a capture, and to compare at an update.
-    pub(crate) leaves_graphs_unchecked: bool,
     pub(crate) no_device_advice: &'static str,
 }
 
@@ -40,7 +38,6 @@ impl Backend {
                 runtime_name: "HIP",
                 spin: gpu_spin,
                 binds_threads: false,
-                leaves_graphs_unchecked: true,
                 no_device_advice: "check that the amdgpu driver is loaded, that you can open /dev/kfd and \
                     /dev/dri/renderD* (join the render and video groups, or pass them to the container), and \
                     that HIP_VISIBLE_DEVICES and ROCR_VISIBLE_DEVICES hide nothing",
@@ -49,7 +46,6 @@ impl Backend {
                 runtime_name: "CUDA",
                 spin: gpu_spin,
                 binds_threads: true,
-                leaves_graphs_unchecked: false,
                 no_device_advice: "check that nvidia-smi lists a GPU, and that CUDA_VISIBLE_DEVICES hides nothing",
             },
             Self::Emulator => Capabilities {
@@ -57,7 +53,6 @@ impl Backend {
                 // Its devices need the processor that spinning would take.
                 spin: Duration::from_micros(100),
                 binds_threads: false,
-                leaves_graphs_unchecked: false,
                 no_device_advice: "check HIP_RS_EMULATOR_DEVICES",
             },
         }

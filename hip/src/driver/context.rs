@@ -2,25 +2,24 @@
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use hip_sys::{Functions, hipError_t, hipEvent_t, hipStreamCaptureMode};
 use once_cell::sync::OnceCell;
 
+use super::workarounds::Workarounds;
 use super::{Driver, Handle, Properties, ffi};
 use crate::error::{Error, Result};
-use crate::version::Version;
-
-/// HIP 5.7 does not, and 6.3 does. The releases between are taken to be like the older.
-const GUARDS_KERNELS_SINCE: Version = Version::new(6, 3, 0);
+use crate::sync::lock;
 
 pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
     pub(crate) ordinal: usize,
     /// The only device of a driver that needs no binding is current on every thread.
     is_always_current: bool,
-    /// `None` where the driver guards its kernels itself.
-    kernels: Option<Mutex<()>>,
+    pub(crate) workarounds: Workarounds,
+    kernels: Mutex<()>,
+    graphs: Mutex<()>,
     pub(super) properties: OnceCell<Properties>,
     /// Events to record again, with their flags.
     pub(super) spare_events: Mutex<Vec<(u32, Handle<hipEvent_t>)>>,
@@ -32,7 +31,9 @@ impl Context {
             driver,
             ordinal,
             is_always_current: driver.device_count == 1 && !driver.capabilities.binds_threads,
-            kernels: (driver.version < GUARDS_KERNELS_SINCE).then(Mutex::default),
+            workarounds: Workarounds::needed_by(driver.backend, driver.version),
+            kernels: Mutex::default(),
+            graphs: Mutex::default(),
             properties: OnceCell::new(),
             spare_events: Mutex::default(),
         }
@@ -73,7 +74,15 @@ impl Context {
     /// for that in graphs. One thread's launch then runs with another's arguments.
     #[inline]
     pub(crate) fn guard_kernels(&self) -> Option<MutexGuard<'_, ()>> {
-        self.kernels.as_ref().map(|kernels| kernels.lock().unwrap_or_else(PoisonError::into_inner))
+        self.workarounds.guards_kernels.then(|| lock(&self.kernels))
+    }
+
+    /// Hold this across any call that reads or destroys a graph, or makes, updates or destroys an
+    /// executable.
+    ///
+    /// CUDA takes no lock for a graph, and an executable stays linked to the one that it came from.
+    pub(crate) fn guard_graphs(&self) -> Option<MutexGuard<'_, ()>> {
+        self.workarounds.guards_graphs.then(|| lock(&self.graphs))
     }
 
     pub(crate) fn missing(&self, symbol: &'static str) -> Error {

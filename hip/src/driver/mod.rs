@@ -3,6 +3,7 @@
 mod context;
 mod event;
 mod properties;
+mod workarounds;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr::NonNull;

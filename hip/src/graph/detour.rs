@@ -5,18 +5,12 @@
 //! streams have normal priority, and each priority has its own queues, so we launch on a stream of
 //! another priority.
 
-use std::ops::Range;
-
 use hip_sys::hipStream_t;
 
 use crate::device::Device;
 use crate::driver::{RawEvent, ffi};
 use crate::error::Result;
 use crate::stream::{Stream, StreamOptions};
-use crate::version::Version;
-
-/// Seen on 6.4. The end is a cautious one: the release that mended it is not known.
-const AFFECTED: Range<Version> = Version::new(6, 4, 0)..Version::new(7, 2, 0);
 
 pub(super) struct Detour {
     stream: Stream,
@@ -28,7 +22,7 @@ impl Detour {
     /// For a graph with branches.
     pub(super) fn if_needed(device: &Device) -> Result<Option<Self>> {
         let context = device.context()?;
-        if !AFFECTED.contains(&context.driver.version) {
+        if !context.workarounds.detours_branches {
             return Ok(None);
         }
         let highest = StreamOptions::new().priority(*device.priority_range()?.start());

@@ -88,7 +88,7 @@ impl GraphExec {
                 (ptr::null_mut(), hipGraphExecUpdateResult::hipGraphExecUpdateSuccess);
             // SAFETY: both are live, no launch is running, and the outputs are live locals.
             let update = |exec: &Owned| unsafe {
-                let _kernels = context.guard_kernels();
+                let _guards = (context.guard_graphs(), context.guard_kernels());
                 ffi!(
                     context,
                     hipGraphExecUpdate(

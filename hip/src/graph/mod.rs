@@ -73,6 +73,7 @@ impl Graph {
         let mut count = 0;
         // SAFETY: the slot keeps the graph alive. With no array, only the count is written.
         self.slot.with(|graph| unsafe {
+            let _graphs = context.guard_graphs();
             ffi!(context, hipGraphGetNodes(graph.raw().cast(), ptr::null_mut(), &raw mut count))
         })?;
         Ok(count)
@@ -91,6 +92,7 @@ impl Graph {
         let c_path = CString::new(path.as_str()).map_err(|cause| failed(cause.into()))?;
         // SAFETY: the slot keeps the graph alive, and the path is a C string.
         self.slot.with(|graph| unsafe {
+            let _graphs = context.guard_graphs();
             ffi!(context, hipGraphDebugDotPrint(graph.raw().cast(), c_path.as_ptr(), 0))
         })?;
         Ok(String::from_utf8_lossy(&fs::read(path).map_err(failed)?).into_owned())

@@ -66,7 +66,7 @@ impl Owned {
         let mut exec = ptr::null_mut();
         // SAFETY: the graph is live, and the output is a live local.
         unsafe {
-            let _kernels = context.guard_kernels();
+            let _guards = (context.guard_graphs(), context.guard_kernels());
             ffi!(context, hipGraphInstantiateWithFlags(&raw mut exec, self.raw().cast(), 0))
         }?;
         // SAFETY: the executable is new, and touches what its graph does.
@@ -111,7 +111,7 @@ impl Owned {
     pub(super) fn can_follow(&self, graph: &Self) -> bool {
         // HIP takes 1D and 2D copies for one kind of node, and 6.3 crashes once one has become the other.
         let may_confuse_copies = (self.contents.has_2d_copy || graph.contents.has_2d_copy)
-            && self.contents.device.core.context.driver.capabilities.leaves_graphs_unchecked;
+            && self.contents.device.core.context.workarounds.checks_graphs;
         !may_confuse_copies
             && self.contents.check().is_ok()
             && graph.read_shape().is_ok_and(|shape| shape == self.shape)
@@ -140,6 +140,7 @@ fn destroy(kind: Kind, raw: &Handle<*mut c_void>, contents: Arc<Contents>) {
     let context = contents.device.core.context;
     // SAFETY: the object's only owner is gone, and its launches are done.
     let destroyed = context.enter().and_then(|_current| unsafe {
+        let _graphs = context.guard_graphs();
         match kind {
             Kind::Graph => ffi!(context, hipGraphDestroy(raw.0.cast())),
             Kind::Exec => ffi!(context, hipGraphExecDestroy(raw.0.cast())),

@@ -23,7 +23,7 @@ impl Shape {
     /// # Safety
     /// `graph` is live, and nothing changes it meanwhile.
     pub(super) unsafe fn of(context: &Context, graph: hipGraph_t) -> Result<Self> {
-        if !context.driver.capabilities.leaves_graphs_unchecked {
+        if !context.workarounds.checks_graphs {
             return Ok(Self::default());
         }
         let (mut node_count, mut edge_count, none) = (0, 0, ptr::null_mut());

@@ -119,7 +119,7 @@ impl Session {
     /// node for naming a dependency twice.
     fn merge_repeated_dependencies(&self, stream: hipStream_t) -> Result<()> {
         let context = self.context;
-        if !context.driver.capabilities.leaves_graphs_unchecked {
+        if !context.workarounds.checks_graphs {
             return Ok(());
         }
         let _current = context.make_current()?;

@@ -8,7 +8,7 @@ use rccl::hip::{self, Buffer, Copy2d, Graph, GraphUpdate};
 
 use super::instantiate;
 use crate::harness::{Group, Outcome};
-use crate::support::{Drops, Kernels, MOMENT, assert_fails, device, hold, settle};
+use crate::support::{Drops, Kernels, MOMENT, assert_fails, backend, device, hold, settle};
 
 pub fn groups() -> Vec<Group> {
     vec![
@@ -18,6 +18,7 @@ pub fn groups() -> Vec<Group> {
             .case(a_graph_keeps_what_it_touches)
             .case(a_dropped_executable_finishes_its_launches)
             .case(executables_of_one_graph_are_independent)
+            .case(a_graph_and_its_executables_can_go_at_once)
             .case(launches_on_two_streams_do_not_overlap)
             .case(threads_that_share_a_kernel_keep_their_own_arguments)
             .case(a_host_closure_runs_at_each_launch)
@@ -329,4 +330,22 @@ fn threads_that_share_a_kernel_keep_their_own_arguments() -> Outcome {
         }
         Ok(())
     })
+}
+
+/// CUDA links an executable to its graph with no lock, and drops go to several helper threads.
+fn a_graph_and_its_executables_can_go_at_once() -> Outcome {
+    let mut stream = device()?.stream()?;
+    let kernels = Kernels::load(stream.device())?;
+    let counter = stream.alloc_zeroed::<u32>(1)?;
+    let rounds = if backend() == hip::Backend::Nvidia { 2000 } else { 20 };
+    for _ in 0..rounds {
+        let (graph, ()) =
+            stream.capture(|cap| (0..8).try_for_each(|_| kernels.add(cap, &counter, 1)))?;
+        let execs = (0..4).map(|_| graph.instantiate()).collect::<hip::Result<Vec<_>>>()?;
+        drop(execs);
+        stream.launch_graph(&graph.instantiate()?)?;
+        drop((graph.instantiate()?, graph));
+    }
+    assert_eq!(stream.download(&counter)?, [8 * rounds]);
+    Ok(())
 }
