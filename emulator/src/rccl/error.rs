@@ -29,20 +29,17 @@ impl Status for R {
     }
 
     fn note_failure(self, function: &'static str, ran: bool) {
+        group::remember(self);
+        if !ran && function == "ncclGroupEnd" {
+            // However the real one fails, it closes its group.
+            let _ = group::end();
+        }
         if !EXPLAINED.take() {
             *lock(&LAST_MESSAGE) = match config::settings() {
                 Err(error) => error.to_string(),
                 Ok(_) if ran => format!("{function}: {}", describe(self).to_string_lossy()),
                 Ok(_) => format!("{function}: failure injected by the emulator"),
             };
-        }
-        group::remember(self);
-        if !ran && function == "ncclGroupEnd" {
-            // However the real one fails, it closes its group.
-            let _ = group::end();
-        }
-        if function == "ncclGroupEnd" && !ran {
-            let _ = group::end();
         }
     }
 }

@@ -163,6 +163,16 @@ fn one_thread_drives_several_ranks_and_a_failure_drops_the_group() {
 }
 
 #[test]
+fn a_failed_inner_group_leaves_the_outer_one_open() {
+    let _alone = alone();
+    let _fault = Fault::error("ncclGroupEnd", 3).times(1).inject().unwrap();
+    ok!(RCCL.ncclGroupStart());
+    ok!(RCCL.ncclGroupStart());
+    let ends = [(); 3].map(|()| status!(RCCL.ncclGroupEnd()));
+    assert_eq!(ends, [3, 3, 5], "the outer group fails too, and only then is none open");
+}
+
+#[test]
 fn split_and_shrink_renumber_the_ranks() {
     let _alone = alone();
     ranks(3, |r| {
