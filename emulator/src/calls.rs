@@ -87,10 +87,8 @@ pub(crate) trait Status: Copy {
 /// Serves one call of `function`.
 pub(crate) fn serve<S: Status>(function: &'static str, body: impl FnOnce() -> Result<(), S>) -> S {
     count(function);
-    let outer = CURRENT.replace(function);
-    let admitted = admit(function);
-    let result = admitted.and_then(|()| body());
-    CURRENT.set(outer);
+    let admitted = blaming(function, || admit(function));
+    let result = admitted.and_then(|()| blaming(function, body));
     result
         .inspect_err(|status| status.note_failure(function, admitted.is_ok()))
         .err()
@@ -121,6 +119,14 @@ pub(crate) fn current() -> &'static str {
 
 pub(crate) fn blame(function: &'static str) {
     CURRENT.set(function);
+}
+
+/// Blames `function` for as long as `body` runs.
+pub(crate) fn blaming<T>(function: &'static str, body: impl FnOnce() -> T) -> T {
+    let outer = CURRENT.replace(function);
+    let result = body();
+    CURRENT.set(outer);
+    result
 }
 
 /// From now on, any C call from this thread comes from work on a stream.

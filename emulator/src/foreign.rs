@@ -6,10 +6,11 @@ use std::sync::mpsc;
 
 use hip_sys::hipError_t;
 
+use crate::calls::{self, Status};
 use crate::ffi::Handle;
 use crate::hip::{self, Work};
 use crate::memory::Reach;
-use crate::{Memory, calls};
+use crate::{Memory, config};
 
 /// Runs `work` on a raw `hipStream_t`, as a library such as BLAS launches a kernel there.
 ///
@@ -61,11 +62,8 @@ fn on_stream<T>(
     name: &'static str,
     body: impl FnOnce() -> Result<T, hipError_t>,
 ) -> Result<T, StreamError> {
-    let outer = calls::current();
-    calls::blame(name);
-    let result = body();
-    calls::blame(outer);
-    result.map_err(|status| StreamError(status.0))
+    let admitted = config::settings().map_err(|_| hipError_t::MISCONFIGURED);
+    admitted.and_then(|_| calls::blaming(name, body)).map_err(|status| StreamError(status.0))
 }
 
 /// Keeps a stream busy until it is dropped; see [`hold_stream`].

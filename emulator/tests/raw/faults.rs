@@ -72,4 +72,9 @@ fn a_malformed_setting_fails_every_call_and_is_named() {
     let expected = "HIP_RS_EMULATOR_DEVICES: expected a number from 0 to 64, found \"many\"";
     assert_eq!(message.to_str(), Ok(expected));
     assert_eq!(emulator::init().unwrap_err().to_string(), expected);
+    let refusals = [
+        emulator::enqueue(null_mut(), "work", |_| ()),
+        emulator::hold_stream(null_mut()).map(drop),
+    ];
+    assert!(refusals.iter().all(|refusal| refusal.unwrap_err().to_string().ends_with(expected)));
 }
