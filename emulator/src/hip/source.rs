@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-const MAX_INCLUDE_DEPTH: usize = 16;
-
 struct Preprocessor<'a> {
     headers: &'a BTreeMap<String, String>,
     defined: BTreeSet<String>,
+    /// Headers that an `#include` passes over: those being read, and those with `#pragma once`.
+    skipped: BTreeSet<String>,
     /// The lines that are compiled, without comments and literals.
     code: String,
     open_braces: usize,
@@ -23,8 +23,9 @@ pub(super) fn compile(
     let names = defines.iter().filter_map(|define| words(define).next());
     let defined = names.chain(builtin).map(str::to_owned).collect();
     let code = defines.join("\n") + "\n";
-    let mut preprocessor = Preprocessor { headers, defined, code, open_braces: 0 };
-    preprocessor.file(name, source, 0)?;
+    let mut preprocessor =
+        Preprocessor { headers, defined, skipped: BTreeSet::new(), code, open_braces: 0 };
+    preprocessor.file(name, source)?;
     match preprocessor.open_braces {
         0 => Ok(preprocessor.code),
         _ => Err(format!("{name}:{}: error: expected '}}'\n", source.lines().count())),
@@ -52,8 +53,8 @@ enum Branch {
 }
 
 impl Preprocessor<'_> {
-    fn file(&mut self, name: &str, source: &str, depth: usize) -> Result<(), String> {
-        let mut branches = Vec::new();
+    fn file(&mut self, name: &str, source: &str) -> Result<(), String> {
+        let (mut branches, mut is_once) = (Vec::new(), false);
         for (index, (line, original)) in strip(source).lines().zip(source.lines()).enumerate() {
             let error = |what: &str| Err(format!("{name}:{}: error: {what}\n", index + 1));
             let active = branches.iter().all(|b| matches!(b, Branch::Taken | Branch::Guessed));
@@ -75,12 +76,14 @@ impl Preprocessor<'_> {
                 }
                 ("include", _) => {
                     let header = original.split(['"', '<', '>']).nth(1).unwrap_or_default();
-                    if let Some(text) =
-                        self.headers.get(header).filter(|_| depth < MAX_INCLUDE_DEPTH)
+                    if let Some(text) = self.headers.get(header)
+                        && self.skipped.insert(header.to_owned())
                     {
-                        self.file(header, text, depth + 1)?;
+                        self.file(header, text)?;
                     }
                 }
+                ("pragma", _) if rest == "once" => is_once = true,
+                ("undef", _) => drop(self.defined.remove(rest)),
                 _ => {
                     if keyword == "define" {
                         self.defined.extend(words(rest).next().map(str::to_owned));
@@ -93,6 +96,9 @@ impl Preprocessor<'_> {
                     self.code.extend([line, "\n"]);
                 }
             }
+        }
+        if !is_once {
+            self.skipped.remove(name);
         }
         Ok(())
     }
@@ -153,6 +159,23 @@ mod tests {
         assert_eq!(log(source, &["N=3"]), None);
         assert_eq!(log("#if N > 3\n#error big\n#endif", &["N=3"]), None);
         assert_eq!(log("#include \"bad.h\"", &[]).unwrap(), "bad.h:1: error: in a header\n");
+    }
+
+    #[test]
+    fn a_name_can_be_undefined() {
+        assert_eq!(log("#undef N\n#ifdef N\n#error still set\n#endif", &["N"]), None);
+    }
+
+    #[test]
+    fn headers_that_include_each_other_are_read_once() {
+        let copies = |pragma: &str| {
+            let includes = "#include \"a.h\"\n#include \"b.h\"\n";
+            let header = |name: &str| (format!("{name}.h"), format!("{pragma}\n{includes}{name}"));
+            let code = compile("k.hip", includes, &["a", "b"].map(header).into(), &[]).unwrap();
+            words(&code).filter(|&word| word == "a").count()
+        };
+        assert_eq!(copies("#pragma once"), 1);
+        assert_eq!(copies(""), 2, "once for each of the source's own includes");
     }
 
     #[test]
