@@ -4,6 +4,8 @@ use std::env;
 use std::time::Duration;
 
 const PREFIXES: [&str; 5] = ["", "K", "M", "G", "T"];
+/// Up to here, an `f64` holds every whole number.
+const LARGEST_SIZE: f64 = (1_u64 << 53) as f64;
 const LONGEST_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Without the spaces and quotes around it.
@@ -24,9 +26,16 @@ fn number_and_unit(text: &str) -> (&str, String) {
 
 /// Bytes. Every unit is a power of 1,024, as in rccl-tests.
 pub(crate) fn parse_size(text: &str) -> Result<usize, String> {
-    let unreadable = || "expected a size such as 8, 4k, 128M or 1GiB".to_owned();
+    match read_size(text) {
+        None => Err("expected a size such as 8, 4k, 128M or 1GiB".to_owned()),
+        Some(bytes) if bytes > LARGEST_SIZE => Err("that size is too large".to_owned()),
+        Some(bytes) => Ok(bytes as usize),
+    }
+}
+
+fn read_size(text: &str) -> Option<f64> {
     if let Some(digits) = bare(text).strip_prefix("0x") {
-        return usize::from_str_radix(digits, 16).map_err(|_| unreadable());
+        return u64::from_str_radix(digits, 16).ok().map(|bytes| bytes as f64);
     }
     let (number, unit) = number_and_unit(text);
     let spells = |prefix: &&str| match unit.strip_prefix(prefix) {
@@ -34,14 +43,9 @@ pub(crate) fn parse_size(text: &str) -> Result<usize, String> {
         Some("I" | "IB") => !prefix.is_empty(),
         _ => false,
     };
-    let power = PREFIXES.iter().position(spells).ok_or_else(unreadable)?;
-    let number: f64 = number.parse().ok().filter(|&n| n >= 0.0).ok_or_else(unreadable)?;
-    let bytes = number * 1024_f64.powi(power as i32);
-    if bytes > 2_f64.powi(53) {
-        Err("that size is too large".to_owned())
-    } else {
-        Ok(bytes as usize)
-    }
+    let power = PREFIXES.iter().position(spells)?;
+    let number: f64 = number.parse().ok().filter(|&n| n >= 0.0)?;
+    Some(number * 1024_f64.powi(power as i32))
 }
 
 /// Seconds, or a time with a unit.

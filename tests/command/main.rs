@@ -82,6 +82,7 @@ fn bad_flags_get_one_line() {
         ("perf allreduse", "all_reduce, all_gather"),
         ("perf reduce --iter 3", "'--iters'"),
         ("perf reduce -b 8x", "128M"),
+        ("perf reduce -b 0xffffffffffffffff", "too large"),
         ("perf reduce -b 2M -e 1M", "more than -e"),
         ("perf reduce -b 8 -e 16 -i 0", "-f 2"),
         ("perf reduce -n 0", "at least 1"),
