@@ -1,9 +1,10 @@
 //! What the child processes do. Only this side of the doctor calls a GPU library.
 
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::c_int;
 use std::time::Duration;
-use std::{io, mem, ptr};
+use std::{io, ptr};
 
+use rccl::hip::ext::sys::{hipDeviceMallocFinegrained, hipError_t};
 use rccl::hip::{Buffer, DType, Device, IpcHandle, Runtime, Stream, ext};
 use rccl::{Communicator, CommunicatorOptions, Error, Result};
 
@@ -125,12 +126,9 @@ fn copy(from: &Stream, to: &Stream, seed: u32) -> Result<()> {
 
 /// The allocation by which RCCL decides whether a GPU can take part in peer-to-peer transfers.
 fn fine_grained() -> Result<String> {
-    type Allocate = unsafe extern "C" fn(*mut *mut c_void, usize, c_uint) -> c_int;
-    const FINE_GRAINED: c_uint = 1;
     let devices = devices()?;
-    let symbol = ext::library(Runtime::get()?).symbol(c"hipExtMallocWithFlags");
-    // SAFETY: every HIP release gives the function this signature, and a null address is `None`.
-    let allocate = unsafe { mem::transmute::<*mut c_void, Option<Allocate>>(symbol) }
+    let allocate = ext::functions(Runtime::get()?)
+        .hipExtMallocWithFlags
         .ok_or_else(|| Error::load("the runtime has no hipExtMallocWithFlags"))?;
     let mut failures = Vec::new();
     for device in &devices {
@@ -138,7 +136,8 @@ fn fine_grained() -> Result<String> {
         let _current = ext::make_current(device)?;
         let mut pointer = ptr::null_mut();
         // SAFETY: `pointer` is a live local. The memory is never used, and goes with this process.
-        let code = unsafe { allocate(&raw mut pointer, size_of::<c_int>(), FINE_GRAINED) };
+        let hipError_t(code) =
+            unsafe { allocate(&raw mut pointer, size_of::<c_int>(), hipDeviceMallocFinegrained) };
         if code != 0 || pointer.is_null() {
             failures.push(format!("GPU {} (code {code})", device.ordinal()));
         }
