@@ -18,9 +18,6 @@
 //! Unless its page says otherwise, a function here concerns no other process, does not wait for a
 //! stream, and can be called during a capture. Only guards do anything when dropped.
 
-#[cfg(not(target_os = "linux"))]
-compile_error!("the HIP emulator runs on Linux only");
-
 mod calls;
 mod clock;
 mod config;

@@ -28,6 +28,9 @@
 //! releases, among them `hipMemoryType` and `HIP_MEMCPY3D`, so compare with `hipRuntimeGetVersion`
 //! before relying on those. [`compat`] is the same whatever the headers.
 
+#[cfg(not(target_os = "linux"))]
+compile_error!("these bindings run on Linux only");
+
 pub mod compat;
 mod library;
 pub mod load;

@@ -1,5 +1,4 @@
 //! The search for HIP and hiprtc, against stub libraries.
-#![cfg(target_os = "linux")]
 
 mod sandbox;
 

@@ -1,5 +1,4 @@
 //! The NVIDIA adapter's shims, on the driver in `stubs/cuda.c`.
-#![cfg(target_os = "linux")]
 
 #[allow(dead_code)]
 mod sandbox;

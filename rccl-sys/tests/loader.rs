@@ -1,5 +1,4 @@
 //! The search for RCCL and NCCL, against stub libraries.
-#![cfg(target_os = "linux")]
 
 mod sandbox;
 

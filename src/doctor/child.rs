@@ -165,7 +165,6 @@ pub(super) fn become_child() -> io::Result<()> {
     let no_core = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
     // SAFETY: both calls only change settings of this process, and `no_core` outlives its call.
     unsafe {
-        #[cfg(target_os = "linux")]
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
         libc::setrlimit(libc::RLIMIT_CORE, &raw const no_core);
     }

@@ -62,7 +62,6 @@ fn file_of(address: *const c_void) -> Option<PathBuf> {
 }
 
 /// Every shared object of this process, by the name under which it was loaded.
-#[cfg(target_os = "linux")]
 pub(super) fn mapped_files() -> Vec<PathBuf> {
     unsafe extern "C" fn collect(
         info: *mut libc::dl_phdr_info,
@@ -77,12 +76,6 @@ pub(super) fn mapped_files() -> Vec<PathBuf> {
     // SAFETY: `collect` is called only during this call, with the vector that it expects.
     unsafe { libc::dl_iterate_phdr(Some(collect), (&raw mut files).cast()) };
     files
-}
-
-/// No GPU runtime that we load exists here; the crate builds for the emulator's sake.
-#[cfg(not(target_os = "linux"))]
-pub(super) fn mapped_files() -> Vec<PathBuf> {
-    Vec::new()
 }
 
 /// # Safety
