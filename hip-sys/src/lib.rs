@@ -31,12 +31,15 @@
 #[cfg(not(target_os = "linux"))]
 compile_error!("these bindings run on Linux only");
 
-pub mod compat;
+// Each group of modules builds only on those above it.
 mod library;
+mod table;
+
+pub mod compat;
 pub mod load;
+
 #[cfg(feature = "nvidia")]
 pub mod nvidia;
-mod table;
 
 pub use bindings::*;
 pub use library::Library;

@@ -13,17 +13,19 @@
 
 mod dl;
 pub(crate) mod error;
+mod mapped;
 pub(crate) mod roots;
 mod search;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub use error::Attempt;
+pub use mapped::mapped_copies;
+use search::HIP_STEM;
 pub use search::{Search, open};
 
 use crate::{Library, LoadError};
 
-const HIP_STEM: &str = "libamdhip64";
 const HIP_MAJORS: [u32; 3] = [7, 6, 5];
 
 /// Loads the HIP runtime, from `explicit` (a file, or a folder to look in) if that is given.
@@ -76,37 +78,10 @@ pub unsafe fn hiprtc(hip: &Library, explicit: Option<&Path>) -> Result<Library, 
     }
 }
 
-/// The files named like `stem`, such as `libamdhip64`, that this process has loaded.
-///
-/// `libamdhip64.so`, `libamdhip64.so.6` and `libamdhip64-1a2b3c4d.so.6`, as Python wheels rename it,
-/// all count. A file appears once, however many links lead to it.
-pub fn mapped_copies(stem: &str) -> Vec<PathBuf> {
-    let mut files = dl::mapped_files();
-    files.retain(|file| is_named(file, stem));
-    files
-}
-
-fn is_named(file: &Path, stem: &str) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let is_hash = |text: &str| text.len() >= 8 && text.bytes().all(|it| it.is_ascii_hexdigit());
-    let Some((tag, _version)) = name.strip_prefix(stem).and_then(|rest| rest.split_once(".so"))
-    else {
-        return false;
-    };
-    tag.is_empty() || tag.strip_prefix('-').is_some_and(is_hash)
-}
-
 /// The 6 of `libamdhip64.so.6.4.43484`, or of a link to it.
 fn major_version(file: &Path) -> Option<u32> {
     let file = file.canonicalize().ok()?;
     file.file_name()?.to_str()?.split_once(".so.")?.1.split('.').next()?.parse().ok()
-}
-
-/// `root` itself, and the folders below it where installations keep their libraries.
-fn library_folders(root: &Path) -> Vec<PathBuf> {
-    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
-    let below = ["lib", "lib64", &multiarch, &format!("usr/{multiarch}"), "usr/lib64"];
-    std::iter::once(root.to_owned()).chain(below.map(|folder| root.join(folder))).collect()
 }
 
 #[cfg(test)]

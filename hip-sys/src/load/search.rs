@@ -5,8 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use super::error::{Attempt, LoadError};
-use super::{HIP_STEM, dl, library_folders, mapped_copies, roots};
+use super::mapped::mapped_copies;
+use super::{dl, roots};
 use crate::Library;
+
+pub(super) const HIP_STEM: &str = "libamdhip64";
 
 /// What [`open`] looks for, and where.
 ///
@@ -208,6 +211,13 @@ impl Search {
         };
         LoadError::NotFound { library: self.library, attempts, advice: advice.trim().to_owned() }
     }
+}
+
+/// `root` itself, and the folders below it where installations keep their libraries.
+fn library_folders(root: &Path) -> Vec<PathBuf> {
+    let multiarch = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
+    let below = ["lib", "lib64", &multiarch, &format!("usr/{multiarch}"), "usr/lib64"];
+    std::iter::once(root.to_owned()).chain(below.map(|folder| root.join(folder))).collect()
 }
 
 /// Loads the first library that `search` finds, or adopts the copy that is mapped already.
