@@ -90,6 +90,10 @@ pub(super) unsafe extern "C" fn compile<List: Copy>(
 }
 
 /// A program compiled for a virtual architecture, or for none, has only PTX.
+///
+/// # Safety
+///
+/// `program` is live.
 unsafe fn has_cubin(program: hiprtcProgram) -> bool {
     let mut size = 0;
     // SAFETY: `size` is writable, and the caller passes a live program.
