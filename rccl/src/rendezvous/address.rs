@@ -8,7 +8,7 @@ use std::{fmt, io, thread};
 use hip::{Error, Result};
 
 use super::deadline::Deadline;
-use super::place::Origin;
+use super::origin::Origin;
 use crate::settings::{excerpt, unquote};
 
 /// The longest name that DNS allows.

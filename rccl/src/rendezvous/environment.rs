@@ -7,7 +7,8 @@ use hip::{Error, Result};
 use super::address::{Address, parse_port};
 use super::launcher::{Assignment, Launcher, missing};
 use super::message::Token;
-use super::place::{Origin, Place};
+use super::origin::Origin;
+use super::place::Place;
 use super::{Job, slurm};
 use crate::settings::Variables;
 

@@ -19,7 +19,7 @@ use hip::{Error, Result};
 
 use super::board::{Board, Slot};
 use super::message::{Arrival, MAX_MESSAGE, Message, Token};
-use super::place::Origin;
+use super::origin::Origin;
 
 pub(super) struct Files {
     directory: PathBuf,

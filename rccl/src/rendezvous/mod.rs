@@ -4,19 +4,25 @@
 //! in which rank 0 is the host and the others are guests. It runs over `tcp`, or over a `board`
 //! that all ranks poll: shared `files`, or torchrun's `store`.
 
-mod address;
-mod board;
+// Each group of modules builds only on those above it.
 mod deadline;
-mod environment;
-mod files;
 mod launcher;
-mod meeting;
 mod message;
-mod place;
+mod origin;
+
+mod address;
+mod meeting;
 mod roll;
-mod slurm;
+
+mod board;
+mod files;
 mod store;
 mod tcp;
+
+mod environment;
+mod place;
+mod slurm;
+
 #[cfg(test)]
 mod tests;
 
@@ -29,7 +35,8 @@ use self::address::Address;
 use self::deadline::Deadline;
 pub use self::launcher::Launcher;
 use self::message::{Arrival, Token};
-use self::place::{Origin, Place};
+use self::origin::Origin;
+use self::place::Place;
 use crate::UniqueId;
 use crate::settings::Variables;
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use hip::{Error, Result};
+use hip::Result;
 
 use super::address::Address;
 use super::board::{Board, BoardGuest, BoardHost};
@@ -11,31 +11,9 @@ use super::deadline::Deadline;
 use super::files::Files;
 use super::meeting::{Guest, Host};
 use super::message::{Arrival, Token};
+use super::origin::Origin;
 use super::store::Store;
 use super::tcp::{TcpGuest, TcpHost};
-
-/// Where an address or path came from, so that an error can say what to change.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Origin {
-    Argument,
-    Variable(&'static str),
-}
-
-impl Origin {
-    pub(super) fn error(self, problem: impl Into<String>) -> Error {
-        match self {
-            Self::Argument => Error::invalid_argument(problem),
-            Self::Variable(name) => Error::invalid_setting(name, problem),
-        }
-    }
-
-    pub(super) fn io_error(self, attempt: impl fmt::Display, cause: &std::io::Error) -> Error {
-        match self {
-            Self::Argument => Error::io(attempt, cause),
-            Self::Variable(name) => Error::io(format_args!("{name}: {attempt}"), cause),
-        }
-    }
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Place {

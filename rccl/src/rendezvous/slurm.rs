@@ -5,7 +5,7 @@ use hip::Result;
 use super::address::Address;
 use super::launcher::{Assignment, Launcher};
 use super::message::Token;
-use super::place::Origin;
+use super::origin::Origin;
 use crate::settings::Variables;
 
 /// Step ids from here up mark batch scripts and interactive shells.

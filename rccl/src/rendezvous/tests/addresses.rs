@@ -4,7 +4,7 @@ use std::io;
 
 use super::*;
 use crate::rendezvous::address::Address;
-use crate::rendezvous::place::Origin;
+use crate::rendezvous::origin::Origin;
 
 fn parse(text: &str) -> Result<Address> {
     Address::parse(text, Origin::Variable("MASTER_ADDR"))

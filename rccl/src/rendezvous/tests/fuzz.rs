@@ -7,7 +7,7 @@ use crate::rendezvous::address::Address;
 use crate::rendezvous::board::Board;
 use crate::rendezvous::files::Files;
 use crate::rendezvous::message::{Answer, MAX_MESSAGE, Message};
-use crate::rendezvous::place::Origin;
+use crate::rendezvous::origin::Origin;
 use crate::settings::LONGEST_TIMEOUT;
 
 const FRAGMENTS: &str =
