@@ -18,21 +18,27 @@
 //! Unless its page says otherwise, a function here concerns no other process, does not wait for a
 //! stream, and can be called during a capture. Only guards do anything when dropped.
 
-mod calls;
+// Each group of modules builds only on those above it. Counts and faults also check the names that
+// they are given against `exports`.
 mod clock;
+mod resources;
+mod sync;
+
+mod calls;
 mod config;
 mod fault;
 mod ffi;
-mod foreign;
-mod hip;
-mod kernel;
+mod violation;
+
 mod memory;
 mod queue;
+
+mod hip;
+mod kernel;
+
+mod foreign;
 #[cfg(feature = "rccl")]
 mod rccl;
-mod resources;
-mod sync;
-mod violation;
 
 pub use calls::{CallCounts, call_counts, call_counts_on_this_thread};
 pub use config::{Config, ConfigError, init};
@@ -43,8 +49,18 @@ pub use kernel::{Launch, Params, register_global, register_kernel};
 pub use memory::{Memory, Ptr};
 #[cfg(feature = "rccl")]
 pub use rccl::rccl_library;
-pub use resources::{Resources, resources};
+pub use resources::Resources;
 pub use violation::{Violation, ViolationKind, assert_clean, take_violations, violations};
+
+/// What is alive in this process now.
+pub fn resources() -> Resources {
+    let mut resources = Resources::default();
+    memory::count(&mut resources);
+    hip::count(&mut resources);
+    #[cfg(feature = "rccl")]
+    rccl::count(&mut resources);
+    resources
+}
 
 /// Every function that the emulator serves.
 fn exports() -> impl Iterator<Item = &'static ffi::Export> {

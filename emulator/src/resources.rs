@@ -37,13 +37,3 @@ pub struct Resources {
     /// Pre-multiplied sum operators.
     pub reduce_ops: usize,
 }
-
-/// What is alive in this process now.
-pub fn resources() -> Resources {
-    let mut resources = Resources::default();
-    crate::memory::count(&mut resources);
-    crate::hip::count(&mut resources);
-    #[cfg(feature = "rccl")]
-    crate::rccl::count(&mut resources);
-    resources
-}

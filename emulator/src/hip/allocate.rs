@@ -6,9 +6,8 @@ use std::sync::Arc;
 use hip_sys::hipIpcMemHandle_t;
 
 use super::capture::Restriction;
-use super::device::{self, give};
 use super::stream::drain_device;
-use super::{E, INVALID, Outcome, require, state};
+use super::{E, INVALID, Outcome, device, give, require, state};
 use crate::ViolationKind::{DoubleFree, UseAfterFree};
 use crate::ffi::{Handle, Out};
 use crate::memory::{self, Allocation, Kind, Mapping, Origin};

@@ -5,10 +5,9 @@ use std::thread::{self, ThreadId};
 
 use hip_sys::{hipStreamCaptureMode as Mode, hipStreamCaptureStatus as Status};
 
-use super::device::give;
 use super::graph::{Graph, Node};
 use super::stream::is_null;
-use super::{E, INVALID, Outcome, State, Work, require, state};
+use super::{E, INVALID, Outcome, State, Work, give, require, state};
 use crate::ViolationKind;
 use crate::ffi::{Handle, Out};
 

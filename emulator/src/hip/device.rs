@@ -6,7 +6,7 @@ use std::ffi::{c_char, c_int, c_uint};
 use hip_sys::compat::{DevicePropertiesR0000, DevicePropertiesR0600};
 use hip_sys::hipDeviceAttribute_t as A;
 
-use super::{E, INVALID, Outcome, require};
+use super::{E, INVALID, Outcome, give, require};
 use crate::config::{machine, processor};
 use crate::ffi::{Out, write_c_string};
 use crate::memory;
@@ -35,11 +35,6 @@ pub(crate) fn check(device: c_int) -> Outcome<usize> {
 pub(super) fn init(flags: c_uint) -> Outcome {
     require(flags == 0, INVALID)?;
     require(machine().devices > 0, E::hipErrorNoDevice)
-}
-
-/// Stores a result that the caller must have room for.
-pub(super) fn give<T>(out: Out<T>, value: T) -> Outcome {
-    out.required(INVALID).map(|out| out.set(value))
 }
 
 pub(super) fn version(out: Out<c_int>) -> Outcome {

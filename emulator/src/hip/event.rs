@@ -5,9 +5,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::capture::{Cut, Restriction};
-use super::device::{self, give};
 use super::stream::Point;
-use super::{E, INVALID, Outcome, State, require, state};
+use super::{E, INVALID, Outcome, State, device, give, require, state};
 use crate::ViolationKind::{Capture, UseAfterFree, WrongDevice};
 use crate::ffi::{Handle, Out};
 

@@ -25,7 +25,7 @@ pub use exports::hip_library;
 use hip_sys::hipError_t as E;
 pub(crate) use module::Module;
 
-use crate::ffi::{Handle, Objects};
+use crate::ffi::{Handle, Objects, Out};
 use crate::memory::Reach;
 use crate::sync::lock;
 use crate::{Memory, Resources, calls};
@@ -98,4 +98,9 @@ pub(crate) fn count(resources: &mut Resources) {
 
 fn require(condition: bool, otherwise: E) -> Outcome {
     if condition { Ok(()) } else { Err(otherwise) }
+}
+
+/// Stores a result that the caller must have room for.
+fn give<T>(out: Out<T>, value: T) -> Outcome {
+    out.required(INVALID).map(|out| out.set(value))
 }

@@ -9,10 +9,10 @@ use hip_sys::hipFunction_attribute as Attribute;
 
 use super::capture::Restriction;
 use super::device::{
-    self, MAX_BLOCK_THREADS, MAX_GRID, MULTIPROCESSOR_THREADS, MULTIPROCESSORS, SHARED_BYTES, give,
+    self, MAX_BLOCK_THREADS, MAX_GRID, MULTIPROCESSOR_THREADS, MULTIPROCESSORS, SHARED_BYTES,
 };
 use super::stream::drain_device;
-use super::{E, INVALID, Outcome, Work, require, source, state};
+use super::{E, INVALID, Outcome, Work, give, require, source, state};
 use crate::ViolationKind::{UseAfterFree, WrongDevice};
 use crate::config::{machine, processor};
 use crate::ffi::{Handle, Out};

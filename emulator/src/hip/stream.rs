@@ -6,8 +6,8 @@ use std::sync::Arc;
 use hip_sys::hipHostFn_t;
 
 use super::capture::{Member, Restriction};
-use super::device::{self, PRIORITIES, give};
-use super::{E, INVALID, Outcome, State, Work, require, state};
+use super::device::{self, PRIORITIES};
+use super::{E, INVALID, Outcome, State, Work, give, require, state};
 use crate::clock::{self, Clock, Lane};
 use crate::ffi::{Handle, Out};
 use crate::memory::Reach;
