@@ -1,6 +1,7 @@
 //! `rccl doctor`. This process only starts children and reports: a GPU library, or even a read of
 //! the driver's files, can hang or crash.
 
+// Each group of modules builds only on those above it.
 mod finding;
 mod inventory;
 

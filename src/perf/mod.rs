@@ -1,32 +1,33 @@
 //! `rccl perf`. The run has a thread of its own, so that this one can report even if that hangs.
 
-mod measure;
+// Each group of modules builds only on those above it.
 mod options;
-mod plan;
 mod report;
-mod sweep;
+
+mod plan;
 mod table;
 mod world;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+mod measure;
+mod sweep;
+
+mod observer;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 use std::{io, thread};
 
-use rccl::{Communicator, Error, ErrorKind, FlightRecord, Job, Result};
+use rccl::{Error, Job, Result};
 
+use self::observer::{Observer, STALL_GRACE, complain};
 pub(crate) use self::options::Options;
-use self::report::Report;
 use self::sweep::Event;
 use crate::output::{self, Exit};
 use crate::units::setting;
 
 /// As in rccl-tests, a run fails if its average is under nine tenths of this many GB/s.
 const MIN_BANDWIDTH: &str = "NCCL_TESTS_MIN_BW";
-/// Added to `-T` for what is not a collective: loading libraries, allocating, validating.
-const STALL_GRACE: Duration = Duration::from_secs(20);
-const STALL_POLL: Duration = Duration::from_secs(1);
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(crate) fn run(options: Options) -> io::Result<Exit> {
@@ -38,17 +39,9 @@ pub(crate) fn run(options: Options) -> io::Result<Exit> {
     if options.json {
         output::reserve_stdout()?;
     }
-    let mut observer = Observer {
-        report: Report::new(options.collective.to_string()),
-        options: options.clone(),
-        prints: job.as_ref().is_none_or(|job| job.rank() == 0),
-        comms: Vec::new(),
-        stop: Arc::default(),
-        write_error: None,
-        is_complete: false,
-    };
+    let (timeout, stop) = (options.timeout(), Arc::new(AtomicBool::new(false)));
+    let mut observer = Observer::new(options.clone(), job.as_ref(), Arc::clone(&stop));
     let (sender, events) = mpsc::channel();
-    let stop = Arc::clone(&observer.stop);
     let worker = thread::Builder::new().name("perf".to_owned()).spawn(move || {
         let outcome = sweep::run(&options, job.as_ref(), &sender, &stop);
         drop(sender.send(Event::Ended(outcome)));
@@ -57,7 +50,6 @@ pub(crate) fn run(options: Options) -> io::Result<Exit> {
         Ok(_) => observer.follow(&events),
         Err(cause) => Err(Error::io("cannot start a thread", &cause)),
     };
-    let timeout = observer.options.timeout();
     let exit = observer.finish(outcome, min_bandwidth);
     if exit != Exit::Success {
         exit.enforce_after(EXIT_PATIENCE);
@@ -74,116 +66,4 @@ fn min_bandwidth() -> Result<Option<f64>> {
         })
     };
     setting(MIN_BANDWIDTH).map(parse).transpose()
-}
-
-fn complain(error: &Error) -> Exit {
-    output::complain(error);
-    match error.kind() {
-        ErrorKind::InvalidArgument { .. } | ErrorKind::InvalidSetting { .. } => Exit::Usage,
-        _ => Exit::Failure,
-    }
-}
-
-struct Observer {
-    options: Options,
-    report: Report,
-    /// Only the first process does.
-    prints: bool,
-    comms: Vec<Communicator>,
-    stop: Arc<AtomicBool>,
-    write_error: Option<io::Error>,
-    is_complete: bool,
-}
-
-impl Observer {
-    fn follow(&mut self, events: &Receiver<Event>) -> Result<()> {
-        let (mut progress, mut since) = (String::new(), Instant::now());
-        loop {
-            match events.recv_timeout(STALL_POLL) {
-                Ok(Event::Joined(comms)) => self.comms = comms,
-                Ok(Event::Started(setup)) => {
-                    self.print_table(&table::header(&self.options, &setup));
-                    self.report.setup = Some(setup);
-                }
-                Ok(Event::Measured(row)) => {
-                    self.print_table(&table::row(&self.options, &row));
-                    self.report.rows.push(row);
-                }
-                Ok(Event::Completed) => self.is_complete = true,
-                Ok(Event::Ended(outcome)) => return outcome,
-                Err(RecvTimeoutError::Disconnected) => {
-                    return Err(Error::aborted("the run panicked"));
-                }
-                // Collectives have their own deadline. This one catches any other call that hangs.
-                Err(RecvTimeoutError::Timeout) => {
-                    let Some(timeout) = self.options.timeout() else { continue };
-                    let latest: String = self.flight_records().map(|r| r.to_json()).collect();
-                    if latest == progress {
-                        if since.elapsed() > timeout + STALL_GRACE {
-                            return Err(Error::timeout(
-                                "a call to the GPU runtime",
-                                timeout + STALL_GRACE,
-                            ));
-                        }
-                        continue;
-                    }
-                    progress = latest;
-                }
-            }
-            since = Instant::now();
-        }
-    }
-
-    fn finish(mut self, outcome: Result<()>, min_bandwidth: Option<f64>) -> Exit {
-        self.report.add_up();
-        let average = self.report.average_busbw_gbps.unwrap_or(0.0);
-        let is_fast_enough = min_bandwidth.map(|minimum| average >= 0.9 * minimum);
-        if self.is_complete {
-            self.print_table(&table::footer(&self.report, is_fast_enough));
-        }
-        let exit = match outcome {
-            Ok(()) if self.is_complete => {
-                Exit::success_if(self.report.wrong == 0 && is_fast_enough != Some(false))
-            }
-            Ok(()) => Exit::ClosedPipe,
-            Err(error) => self.report_failure(&error),
-        };
-        self.report.ok = exit == Exit::Success;
-        if self.options.json && self.prints {
-            self.write_error = output::json(&self.report).err();
-        }
-        self.write_error.as_ref().map_or(exit, Exit::after_writing)
-    }
-
-    fn report_failure(&mut self, error: &Error) -> Exit {
-        let exit = complain(error);
-        self.report.error = Some(error.to_string());
-        // The error shows one rank's record as it was then. Comparing all finds who fell behind.
-        let shown = error.attachment::<FlightRecord>();
-        let others = self.flight_records().filter(|r| shown.is_none_or(|s| s.rank != r.rank));
-        let others: Vec<_> = others.collect();
-        if matches!(error.kind(), ErrorKind::Timeout { .. }) {
-            others.iter().for_each(|record| output::complain(last_entries(record)));
-        }
-        let as_json = |record: &FlightRecord| serde_json::from_str(&record.to_json()).ok();
-        self.report.flight_records = shown.into_iter().chain(&others).filter_map(as_json).collect();
-        exit
-    }
-
-    fn flight_records(&self) -> impl Iterator<Item = FlightRecord> {
-        self.comms.iter().map(Communicator::flight_record)
-    }
-
-    fn print_table(&mut self, text: &str) {
-        if self.prints && !self.options.json && self.write_error.is_none() {
-            self.write_error = output::line(text).err();
-            self.stop.store(self.write_error.is_some(), Ordering::Relaxed);
-        }
-    }
-}
-
-fn last_entries(record: &FlightRecord) -> FlightRecord {
-    let mut excerpt = record.clone();
-    excerpt.entries.drain(..record.entries.len().saturating_sub(6));
-    excerpt
 }
