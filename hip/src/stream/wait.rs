@@ -8,11 +8,13 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::state::{CanBlock, CanQuery, State};
 use crate::sync::Deadline;
-use crate::track::{Timeline, Turn, Wait, timelines_of};
+use crate::track::{Timeline, Wait, timelines_of};
 use crate::{process, recording};
 
 impl<S: State> Stream<S> {
-    /// Whether all its work is done. Does not block, and cannot be captured.
+    /// Whether all its work is done. Does not wait for it, and cannot be captured.
+    ///
+    /// If another thread is blocked in a call on this stream, the answer is `false` after 250 ms.
     ///
     /// # Errors
     /// The failure of that work, or of work that it depends on.
@@ -30,7 +32,7 @@ impl<S: State> Stream<S> {
     /// Like [`query`](Self::query), whatever the mode of any capture.
     pub(crate) fn is_idle(&self, call: Call) -> Result<bool> {
         process::ensure_usable()?;
-        self.queue.timeline.query_all(|turn| ticket_for_all_work(turn, call))
+        self.queue.timeline.query_all(|turn| recording::require_running(turn, call))
     }
 
     /// Blocks until the work enqueued so far is done, foreign work included. Cannot be captured.
@@ -116,13 +118,13 @@ impl Device {
     }
 }
 
-fn take_ticket_for_all_work(timeline: &Timeline, wait: Wait) -> Result<u64> {
-    let mut turn = timeline.take_turn_within(wait.deadline).ok_or_else(|| wait.timed_out())?;
-    ticket_for_all_work(&mut turn, wait.call)
-}
-
 /// A new ticket is not done until the driver says so, and so stands for foreign work too.
-fn ticket_for_all_work(turn: &mut Turn<'_>, call: Call) -> Result<u64> {
-    recording::require_running(turn, call)?;
+fn take_ticket_for_all_work(timeline: &Timeline, wait: Wait) -> Result<u64> {
+    // A ticket for each call that times out would let a polling loop fill the backlog.
+    if !wait.deadline.is_never() && timeline.may_be_stalled() {
+        timeline.wait(timeline.submitted(), wait)?;
+    }
+    let mut turn = timeline.take_turn_within(wait.deadline).ok_or_else(|| wait.timed_out())?;
+    recording::require_running(&turn, wait.call)?;
     Ok(turn.next_ticket())
 }

@@ -10,7 +10,7 @@ use primitives::{Instant, hint, thread};
 
 /// For a lock whose holder may be stuck in the driver.
 pub(crate) fn lock_within<T>(mutex: &Mutex<T>, deadline: Deadline) -> Option<MutexGuard<'_, T>> {
-    if deadline.timeout.is_none() {
+    if deadline.is_never() {
         return Some(lock(mutex));
     }
     let mut backoff = Backoff::new(Duration::from_micros(100));
@@ -33,6 +33,10 @@ impl Deadline {
 
     pub(crate) fn after(timeout: Duration) -> Self {
         Self { timeout: Some((Instant::now(), timeout)) }
+    }
+
+    pub(crate) fn is_never(self) -> bool {
+        self.timeout.is_none()
     }
 
     pub(crate) fn has_passed(self) -> bool {

@@ -54,6 +54,8 @@ pub(crate) struct Timeline {
     pub(super) fenced: AtomicU64,
     /// Where the backlog behind a collective starts, or `NO_TICKET`.
     backlog_start: AtomicU64,
+    /// The last ticket of the newest work that may wait for another rank. Used during a turn.
+    stall_end: sync::atomic::AtomicU64,
     /// Asks whoever has the turn to record a fence.
     pub(super) wants_fence: AtomicBool,
     /// Changes during a turn, and only while every ticket is done.
@@ -82,6 +84,7 @@ impl Timeline {
             completed: AtomicU64::new(0),
             fenced: AtomicU64::new(0),
             backlog_start: AtomicU64::new(NO_TICKET),
+            stall_end: 0.into(),
             wants_fence: AtomicBool::new(false),
             is_capturing: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
@@ -259,12 +262,28 @@ impl<'a> Turn<'a> {
     }
 
     fn add_watch(&mut self, ticket: u64, health: &Arc<Health>, serial: u64, is_own: bool) {
+        if health.can_stall {
+            self.begin_stall(ticket);
+        }
         let mut watches = lock(&self.timeline.watches);
         watches.add(health, serial, ticket, is_own);
         if health.can_stall {
             self.timeline.update_backlog_start(&watches);
-            self.last_ticket = self.last_ticket.max(ticket + COLLECTIVE_WEIGHT - 1);
         }
+    }
+
+    /// Fences the work before `ticket`. No fence can be put there later, and whoever needs that work
+    /// would then wait for the other rank too, which may be waiting for them.
+    #[inline]
+    fn begin_stall(&mut self, ticket: u64) {
+        let timeline = self.timeline;
+        let covered =
+            timeline.fenced.load(Ordering::Relaxed).max(timeline.stall_end.load(Ordering::Relaxed));
+        if timeline.submitted() > covered {
+            self.fence_if_possible();
+        }
+        self.last_ticket = self.last_ticket.max(ticket + COLLECTIVE_WEIGHT - 1);
+        timeline.stall_end.store(self.last_ticket, Ordering::Relaxed);
     }
 
     /// Makes `ticket` depend on whatever `source_ticket` of `source` depends on.

@@ -79,17 +79,20 @@ impl Timeline {
         Ok(answer?.unwrap_or(false))
     }
 
-    /// Whether all work is done, foreign work included. `begin` takes the ticket to ask about.
-    pub(crate) fn query_all(
-        &self,
-        begin: impl FnOnce(&mut Turn<'_>) -> Result<u64>,
-    ) -> Result<bool> {
+    /// Whether all work is done, foreign work included, if `allow` lets the stream be asked.
+    pub(crate) fn query_all(&self, allow: impl FnOnce(&Turn<'_>) -> Result<()>) -> Result<bool> {
         let Some(mut turn) = self.take_turn_within(Deadline::after(QUERY_PATIENCE)) else {
             return self.check(u64::MAX).map(|()| false);
         };
-        let ticket = begin(&mut turn)?;
+        allow(&turn)?;
+        let mut locked = self.lock_fences();
+        // A ticket for each call would let a polling loop fill the backlog.
+        if self.may_be_stalled() && !locked.poll(self.submitted(), Some(&turn), true)? {
+            return self.check(u64::MAX).map(|()| false);
+        }
+        let ticket = turn.next_ticket();
         turn.publish();
-        let is_done = self.lock_fences().poll(ticket, Some(&turn), true)?;
+        let is_done = locked.poll(ticket, Some(&turn), true)?;
         self.check(ticket).map(|()| is_done)
     }
 
