@@ -68,6 +68,7 @@ impl Queue {
     /// Closes the stream, and has it destroyed once its work is done. Returns at once.
     pub(crate) fn retire(&self) {
         let Some(teardown) = lock(&self.teardown).take() else { return };
+        self.timeline.note_retired();
         let timeline = Arc::clone(&self.timeline);
         let mut teardown = Some(helper::OnDrop::new(move || teardown.run()));
         poller::add(move || {

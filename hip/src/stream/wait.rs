@@ -104,14 +104,14 @@ impl Device {
             .try_for_each(|timeline| recording::refuse_if_capturing(wait.call, timeline))?;
         recording::allow_host_wait(wait.call)?;
         let goal = |timeline: &Timeline| match take_ticket_for_all_work(timeline, wait) {
-            Err(_) if timeline.is_closed() => Ok(timeline.submitted()),
+            Err(_) if timeline.is_retired() => Ok(timeline.submitted()),
             ticket => ticket,
         };
         let goals = timelines.iter().map(|timeline| goal(timeline)).collect::<Result<Vec<_>>>()?;
         timelines.iter().zip(goals).try_for_each(|(timeline, ticket)| {
             match timeline.wait(ticket, wait) {
                 // Its owner has let go of a failed stream, and has moved on.
-                Err(_) if timeline.is_closed() && timeline.check(ticket).is_err() => Ok(()),
+                Err(_) if timeline.is_retired() && timeline.check(ticket).is_err() => Ok(()),
                 outcome => outcome,
             }
         })

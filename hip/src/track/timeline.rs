@@ -61,6 +61,8 @@ pub(crate) struct Timeline {
     /// Changes during a turn, and only while every ticket is done.
     pub(super) is_capturing: AtomicBool,
     is_closed: AtomicBool,
+    /// Set when its owner lets go, which can be some time before it is closed.
+    is_retired: sync::atomic::AtomicBool,
     pub(super) fences: Mutex<Fences>,
     watches: Mutex<Watches>,
     pub(super) releases: Mutex<Releases>,
@@ -88,6 +90,7 @@ impl Timeline {
             wants_fence: AtomicBool::new(false),
             is_capturing: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
+            is_retired: false.into(),
             fences: Mutex::default(),
             watches: Mutex::default(),
             releases: Mutex::default(),
@@ -129,6 +132,15 @@ impl Timeline {
     #[inline]
     pub(crate) fn is_closed(&self) -> bool {
         self.is_closed.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn note_retired(&self) {
+        self.is_retired.store(true, Ordering::Release);
+    }
+
+    /// Whether it is closed, or about to be.
+    pub(crate) fn is_retired(&self) -> bool {
+        self.is_closed() || self.is_retired.load(Ordering::Acquire)
     }
 
     /// The driver's view, which foreign code can change. The stream must not be closed.

@@ -16,6 +16,7 @@ pub fn groups() -> Vec<Group> {
             .case(a_past_failure_does_not_spoil_another_sequence)
             .case(a_waiter_survives_if_the_work_was_seen_to_finish)
             .case(a_graph_refuses_an_input_that_was_spoiled_since_its_last_launch)
+            .case(a_device_forgets_a_failed_stream_once_it_is_dropped)
             .case(garbage_does_not_pass_through_pinned_memory)
             .case(a_download_sees_a_failure_that_comes_while_it_waits),
     ]
@@ -114,6 +115,18 @@ fn a_graph_refuses_an_input_that_was_spoiled_since_its_last_launch() -> Outcome 
     piece(&first, &sequence, &x, &y)?;
     sequence.fail(Error::aborted("it was stuck"));
     assert_fails!(second.launch_graph(&exec), Aborted, "garbage");
+    Ok(())
+}
+
+fn a_device_forgets_a_failed_stream_once_it_is_dropped() -> Outcome {
+    for _ in 0..50 {
+        let (stream, sequence) = (device()?.stream()?, Sequence::new());
+        ext::submit(&stream, "piece", |work| work.follow(&sequence))?;
+        sequence.fail(Error::aborted("it was stuck"));
+        assert_fails!(device()?.synchronize(), Aborted, "stuck");
+        drop(stream);
+        device()?.synchronize()?;
+    }
     Ok(())
 }
 
