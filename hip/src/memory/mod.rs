@@ -10,6 +10,7 @@ mod reclaim;
 mod staging;
 
 pub(crate) use allocation::{Allocation, Birth, Source};
+pub(crate) use arena::GRANULE;
 pub use graph_pool::GraphPool;
 pub(crate) use graph_pool::{Footprint, PoolBlock};
 pub(crate) use host::{HostBlock, HostCache};

@@ -7,7 +7,7 @@ use crate::buffer::{Buffer, byte_size};
 use crate::call::Call;
 use crate::dtype::{DType, Dyn, Element};
 use crate::error::Result;
-use crate::memory::{self, Allocation, Source};
+use crate::memory::{self, Allocation, GRANULE, Source};
 use crate::state::State;
 use crate::{process, recording};
 
@@ -45,6 +45,12 @@ impl<S: State> Stream<S> {
     ) -> Result<Buffer<T>> {
         process::ensure_usable()?;
         let bytes = byte_size(call, len, T::size(tag))?;
+        if align_of::<T::Host>() > GRANULE {
+            return Err(call.bad_argument(format_args!(
+                "device memory is aligned to {GRANULE} bytes, not {}",
+                align_of::<T::Host>()
+            )));
+        }
         let queue = &*self.queue;
         let timeline = &queue.timeline;
         if timeline.is_closed() {

@@ -17,6 +17,7 @@ pub fn groups() -> Vec<Group> {
             .case(an_allocation_waits_for_memory_that_work_holds)
             .case(running_out_leaves_the_device_and_a_capture_usable)
             .case(sizes_that_overflow_are_refused)
+            .case(alignment_beyond_the_pools_is_refused)
             .case(recycled_memory_is_zeroed_on_request)
             .case(a_block_is_reused_at_once_on_its_own_stream)
             .case(a_block_that_another_stream_uses_is_not_reused)
@@ -120,6 +121,18 @@ fn sizes_that_overflow_are_refused() -> Outcome {
     );
     assert_fails!(stream.alloc::<u8>(usize::MAX), InvalidArgument, "overflows");
     assert_fails!(stream.alloc::<()>(1), InvalidArgument, "no size");
+    Ok(())
+}
+
+fn alignment_beyond_the_pools_is_refused() -> Outcome {
+    #[derive(Clone, Copy)]
+    #[repr(C, align(512))]
+    struct Page([u8; 512]);
+    // SAFETY: it is bytes with no padding.
+    unsafe impl hip::bytemuck::Zeroable for Page {}
+    // SAFETY: as above.
+    unsafe impl hip::Pod for Page {}
+    assert_fails!(device()?.stream()?.alloc::<Page>(1), InvalidArgument, "256 bytes, not 512");
     Ok(())
 }
 
