@@ -115,7 +115,10 @@ impl Communicator {
     #[doc(alias = "ncclCommGetAsyncError")]
     pub fn health(&self) -> Result<()> {
         ensure_running()?;
-        self.state().notice_background_error();
+        // This fails in a host closure, where the library must not be called.
+        if let Ok(_current) = ext::make_current(self.device()) {
+            self.state().notice_background_error();
+        }
         self.state().sequence.check()
     }
 
@@ -180,8 +183,8 @@ impl Communicator {
     /// Lends the `ncclComm_t` for raw calls, with its device current. No other call, and no abort, runs
     /// on it meanwhile, so do not call this communicator's methods from `call`.
     ///
-    /// It blocks while another thread is in a call on this communicator. Work enqueued through it has no
-    /// deadline, and keeps nothing alive.
+    /// It blocks while another thread is in a call on this communicator, and fails the communicator
+    /// if that outlasts the deadline. Work enqueued through it has no deadline, and keeps nothing alive.
     pub fn with_raw<R>(&self, call: impl FnOnce(*mut c_void) -> R) -> Result<R> {
         let _current = ext::make_current(self.device())?;
         let pass = self.state().pass()?;

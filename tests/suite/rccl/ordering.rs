@@ -20,6 +20,7 @@ pub fn groups() -> Vec<Group> {
             .case(a_dropped_group_leaves_no_trace)
             .case(a_group_cannot_mix_eager_and_captured_streams)
             .case(threads_share_a_communicator)
+            .case(a_host_closure_can_ask_for_the_health)
             .case(buffers_outlive_their_handles)
             .case(only_a_stream_barrier_can_be_captured)
     };
@@ -153,6 +154,14 @@ fn threads_share_a_communicator() -> Outcome {
         let threads = [(); 4].map(|()| scope.spawn(repeat));
         threads.into_iter().try_for_each(|thread| thread.join().unwrap())
     })
+}
+
+fn a_host_closure_can_ask_for_the_health() -> Outcome {
+    let (comm, stream) = shared()?;
+    let (asked, (sender, health)) = (comm.clone(), std::sync::mpsc::channel());
+    stream.run_once_on_host(move || sender.send(asked.health()).unwrap())?;
+    health.recv()??;
+    assert_works(&comm, &stream)
 }
 
 fn buffers_outlive_their_handles() -> Outcome {
