@@ -12,7 +12,9 @@ use crate::operation::{Planner, Primitive};
 use crate::record::{Operation, OperationKind};
 
 const FORMAT: u8 = 1;
-const DESCRIPTION_SIZE: usize = 160;
+const DESCRIPTION_SIZE: usize = 512;
+/// In characters, of up to 4 bytes. It leaves room for the numbers, which must never be cut off.
+const LONGEST_NAME: usize = 96;
 
 /// Blocks until the peers of `items` have made their calls, and fails if those differ.
 #[track_caller]
@@ -48,12 +50,14 @@ fn is_uneven(kind: OperationKind) -> bool {
 }
 
 fn describe(operation: &Operation) -> String {
+    let element = operation.dtype().map_or_else(
+        || format!("{}-byte {:.LONGEST_NAME$}", operation.element_size, operation.element),
+        |dtype| dtype.to_string(),
+    );
     match operation.kind {
-        kind if is_point_to_point(kind) => {
-            format!("{} {}", operation.count, operation.element_name())
-        }
-        kind if is_uneven(kind) => format!("{kind} of {}", operation.element_name()),
-        _ => operation.to_string(),
+        kind if is_point_to_point(kind) => format!("{} {element}", operation.count),
+        kind if is_uneven(kind) => format!("{kind} of {element}"),
+        _ => operation.describe(&element),
     }
 }
 

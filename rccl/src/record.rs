@@ -3,6 +3,8 @@
 use std::fmt::{self, Write};
 use std::panic::Location;
 
+use hip::DType;
+
 use crate::ReduceOp;
 
 const JSON_FORMAT: u32 = 1;
@@ -69,6 +71,8 @@ pub struct Operation {
     pub count: usize,
     /// The element type's name. Empty if it has no data.
     pub element: &'static str,
+    /// The size of an element in bytes. Zero if it has no data.
+    pub element_size: usize,
     /// The operator of a reduction.
     pub op: Option<ReduceOp>,
     /// The root of a collective, or the peer of a send or receive.
@@ -79,30 +83,40 @@ pub struct Operation {
 
 impl Operation {
     pub(crate) fn without_data(kind: OperationKind, location: &'static Location<'static>) -> Self {
-        Self { kind, count: 0, element: "", op: None, peer: None, location }
+        Self { kind, count: 0, element: "", element_size: 0, op: None, peer: None, location }
+    }
+
+    /// The number type, if the elements are one. A user's type may have any name.
+    pub(crate) fn dtype(&self) -> Option<DType> {
+        let name = match self.element.split_once("::") {
+            None => self.element,
+            Some(("half" | "hip", path)) => path.rsplit("::").next()?,
+            Some(_) => return None,
+        };
+        name.parse().ok()
     }
 
     /// Gives `half::bfloat::bf16` and its run-time twin the same name.
     pub(crate) fn element_name(&self) -> String {
-        let last = self.element.rsplit("::").next().unwrap_or_default();
-        last.parse::<hip::DType>()
-            .map_or_else(|_| self.element.to_owned(), |dtype| dtype.to_string())
+        self.dtype().map_or_else(|| self.element.to_owned(), |dtype| dtype.to_string())
+    }
+
+    /// As it is displayed, with this name for its elements.
+    pub(crate) fn describe(&self, element: &str) -> String {
+        let op = self.op.map(|op| format!(" ({op})"));
+        let data = (!self.element.is_empty()).then(|| format!(" of {} {element}", self.count));
+        let peer = self.peer.map(|peer| match self.kind {
+            OperationKind::Send => format!(" to rank {peer}"),
+            OperationKind::Recv => format!(" from rank {peer}"),
+            _ => format!(" with root {peer}"),
+        });
+        [Some(self.kind.to_string()), op, data, peer].into_iter().flatten().collect()
     }
 }
 
 impl fmt::Display for Operation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.kind)?;
-        self.op.map_or(Ok(()), |op| write!(f, " ({op})"))?;
-        if !self.element.is_empty() {
-            write!(f, " of {} {}", self.count, self.element_name())?;
-        }
-        match (self.kind, self.peer) {
-            (_, None) => Ok(()),
-            (OperationKind::Send, Some(peer)) => write!(f, " to rank {peer}"),
-            (OperationKind::Recv, Some(peer)) => write!(f, " from rank {peer}"),
-            (_, Some(root)) => write!(f, " with root {root}"),
-        }
+        f.write_str(&self.describe(&self.element_name()))
     }
 }
 
@@ -249,5 +263,6 @@ mod tests {
         assert_eq!(named("half::bfloat::bf16"), "bf16");
         assert_eq!(named("hip::dtype::fp8::F8E4M3"), "f8e4m3");
         assert_eq!(named("app::Token"), "app::Token");
+        assert_eq!(named("app::Float"), "app::Float");
     }
 }

@@ -154,6 +154,7 @@ impl Planner<'_> {
                 kind: self.kind,
                 count,
                 element: model.element_name(),
+                element_size: model.element_size(),
                 op: None,
                 peer,
                 location: self.location,

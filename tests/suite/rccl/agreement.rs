@@ -1,8 +1,9 @@
 //! The opt-in check that ranks make the same calls, and what happens without it.
 
 use rccl::ReduceOp::{Max, PreMulSum, Sum};
+use rccl::hip::bytemuck::Zeroable;
 use rccl::hip::emulator::{self, ViolationKind};
-use rccl::hip::{DType, Stream};
+use rccl::hip::{DType, Pod, Stream};
 use rccl::{Communicator, CommunicatorOptions, ErrorKind, Result};
 
 use super::world::{
@@ -18,6 +19,7 @@ pub fn groups() -> Vec<Group> {
             .case(calls_that_agree_run)
             .case(mismatched_collectives)
             .case(other_kinds_operators_and_roots_are_named)
+            .case(types_are_told_apart_whatever_their_names)
             .case(a_mismatch_leaves_a_capture_intact)
             .case(uneven_counts_are_compared_pair_by_pair)
             .case(a_receiver_names_its_sender),
@@ -80,6 +82,34 @@ fn mismatched_collectives() -> Outcome {
 
     let x = stream.alloc_dyn(if comm.rank() == 0 { DType::BF16 } else { DType::F32 }, 1024)?;
     assert_names(comm.all_reduce_in_place(&stream, &x, Sum), &[0], &["1024 bf16", "1024 f32"]);
+    assert_works(&comm, &stream)
+}
+
+fn types_are_told_apart_whatever_their_names() -> Outcome {
+    #[derive(Clone, Copy)]
+    #[repr(transparent)]
+    struct Int<T>(T);
+    #[derive(Clone, Copy)]
+    #[repr(transparent)]
+    struct Float(u64);
+    // SAFETY: each is a `Pod` under another name.
+    unsafe impl<T: Pod> Zeroable for Int<T> {}
+    // SAFETY: as above.
+    unsafe impl<T: Pod> Pod for Int<T> {}
+    // SAFETY: as above.
+    unsafe impl Zeroable for Float {}
+    // SAFETY: as above.
+    unsafe impl Pod for Float {}
+
+    let (comm, stream) = shared()?;
+    let call = match comm.rank() {
+        1 => comm.broadcast_in_place(&stream, &stream.alloc::<Float>(4)?, 0),
+        _ => comm.broadcast_in_place(&stream, &stream.alloc::<f32>(4)?, 0),
+    };
+    assert_names(call, &[1], &["Float", "4 f32"]);
+    let long_named = stream.alloc::<Int<Int<Int<Int<u8>>>>>(4)?;
+    let root = usize::from(comm.rank() == 2);
+    assert_names(comm.broadcast_in_place(&stream, &long_named, root), &[2], &["root 1"]);
     assert_works(&comm, &stream)
 }
 
