@@ -23,7 +23,8 @@
 //! - Handles have no lifetime, are `Send + Sync`, and can be dropped in any order on any thread.
 //!   Dropping never blocks, panics or harms a capture. What the device may still use is kept until
 //!   it is done.
-//! - A call does not wait for the device, and can be made during a capture.
+//! - A call does not wait for the device, but for two cases that [`Stream`] gives. It can be made
+//!   during a capture.
 //! - A call concerns this process alone. Only a graph that holds collectives must be launched by
 //!   every rank.
 //! - Work on one stream runs in order. Between streams, order is what [`Stream::wait`] makes it.
@@ -94,7 +95,7 @@ pub use graph::{Graph, GraphExec, GraphUpdate};
 pub use half;
 pub use kernel::{
     CodeObject, CompileOptions, Dim3, Function, FunctionAttributes, KernelArg, Launch,
-    LaunchConfig, Module,
+    LaunchConfig, Module, Occupancy,
 };
 pub use memory::{GraphPool, PoolStats};
 pub use pinned::{PinnedBuffer, PinnedRead, PinnedWrite};

@@ -54,7 +54,7 @@ pub struct Buffer<T: Element> {
     device: Device,
     address: usize,
     len: usize,
-    pub(crate) tag: T::Tag,
+    pub(crate) tag: T::ElementTag,
     element: PhantomData<fn() -> T>,
 }
 
@@ -65,13 +65,13 @@ impl<T: Element> Buffer<T> {
         allocation: Arc<Allocation>,
         address: usize,
         len: usize,
-        tag: T::Tag,
+        tag: T::ElementTag,
     ) -> Self {
         Self { allocation, device: device.clone(), address, len, tag, element: PhantomData }
     }
 
     #[inline]
-    fn view<U: Element>(&self, byte_offset: usize, len: usize, tag: U::Tag) -> Buffer<U> {
+    fn view<U: Element>(&self, byte_offset: usize, len: usize, tag: U::ElementTag) -> Buffer<U> {
         Buffer::new(
             &self.device,
             Arc::clone(&self.allocation),
@@ -96,19 +96,19 @@ impl<T: Element> Buffer<T> {
     /// The size of all its elements.
     #[inline]
     pub fn size_in_bytes(&self) -> usize {
-        self.len * T::size(self.tag)
+        self.len * T::size_from_tag(self.tag)
     }
 
     /// The size of one element in bytes.
     #[inline]
     pub fn element_size(&self) -> usize {
-        T::size(self.tag)
+        T::size_from_tag(self.tag)
     }
 
     /// The name of its element type, for messages.
     #[inline]
     pub fn element_name(&self) -> &'static str {
-        T::name(self.tag)
+        T::name_from_tag(self.tag)
     }
 
     /// The device that it is on.
@@ -142,7 +142,7 @@ impl<T: Element> Buffer<T> {
     #[doc(alias = "slice_mut")]
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let range = resolve_range("Buffer::slice", range, self.len)?;
-        Ok(self.view(range.start * T::size(self.tag), range.len(), self.tag))
+        Ok(self.view(range.start * T::size_from_tag(self.tag), range.len(), self.tag))
     }
 
     /// Views of the elements before `index`, and of the rest.
@@ -158,7 +158,7 @@ impl<T: Element> Buffer<T> {
             );
         }
         let chunk = |start: usize| {
-            self.view(start * T::size(self.tag), len.min(self.len - start), self.tag)
+            self.view(start * T::size_from_tag(self.tag), len.min(self.len - start), self.tag)
         };
         Ok((0..self.len).step_by(len).map(chunk).collect())
     }
@@ -195,7 +195,7 @@ impl<T: Numeric> Buffer<T> {
     /// The type of its elements.
     #[inline]
     pub fn dtype(&self) -> DType {
-        T::dtype(self.tag)
+        T::dtype_from_tag(self.tag)
     }
 
     /// A view that carries its type as a value.
@@ -261,7 +261,7 @@ impl<T: Element> Clone for Buffer<T> {
 impl<T: Element> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Buffer")
-            .field("type", &format_args!("{}", T::name(self.tag)))
+            .field("type", &format_args!("{}", T::name_from_tag(self.tag)))
             .field("len", &self.len)
             .field("device", &self.device.ordinal())
             .field("address", &self.pointer())

@@ -26,25 +26,25 @@ pub trait Element: sealed::Element + 'static {
 
     /// What a buffer stores about its type: nothing, or a [`DType`].
     #[doc(hidden)]
-    type Tag: Copy + fmt::Debug + PartialEq + Send + Sync + Unpin + 'static;
+    type ElementTag: Copy + fmt::Debug + PartialEq + Send + Sync + Unpin + 'static;
 
     #[doc(hidden)]
-    fn size(tag: Self::Tag) -> usize;
+    fn size_from_tag(tag: Self::ElementTag) -> usize;
 
     #[doc(hidden)]
-    fn name(tag: Self::Tag) -> &'static str;
+    fn name_from_tag(tag: Self::ElementTag) -> &'static str;
 }
 
 impl<T: Pod> Element for T {
     type Host = T;
-    type Tag = ();
+    type ElementTag = ();
 
     #[inline]
-    fn size((): ()) -> usize {
+    fn size_from_tag((): ()) -> usize {
         size_of::<T>()
     }
 
-    fn name((): ()) -> &'static str {
+    fn name_from_tag((): ()) -> &'static str {
         std::any::type_name::<T>()
     }
 }
@@ -64,14 +64,14 @@ pub enum Dyn {}
 
 impl Element for Dyn {
     type Host = u8;
-    type Tag = DType;
+    type ElementTag = DType;
 
     #[inline]
-    fn size(dtype: DType) -> usize {
+    fn size_from_tag(dtype: DType) -> usize {
         dtype.size()
     }
 
-    fn name(dtype: DType) -> &'static str {
+    fn name_from_tag(dtype: DType) -> &'static str {
         dtype.names()[0]
     }
 }
@@ -84,18 +84,18 @@ impl Element for Dyn {
 )]
 pub trait Numeric: Element + sealed::Numeric {
     #[doc(hidden)]
-    fn dtype(tag: Self::Tag) -> DType;
+    fn dtype_from_tag(tag: Self::ElementTag) -> DType;
 }
 
 impl Numeric for Dyn {
     #[inline]
-    fn dtype(tag: DType) -> DType {
+    fn dtype_from_tag(tag: DType) -> DType {
         tag
     }
 }
 
 /// A Rust type that stands for one [`DType`].
-pub trait Scalar: Pod + Numeric + Element<Host = Self, Tag = ()> + Send + Sync {
+pub trait Scalar: Pod + Numeric + Element<Host = Self, ElementTag = ()> + Send + Sync {
     /// The same type as a value.
     const DTYPE: DType;
 }
@@ -138,7 +138,7 @@ macro_rules! dtypes {
                 impl sealed::Numeric for $scalar {}
                 impl Numeric for $scalar {
                     #[inline]
-                    fn dtype((): ()) -> DType {
+                    fn dtype_from_tag((): ()) -> DType {
                         DType::$variant
                     }
                 }

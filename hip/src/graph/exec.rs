@@ -62,6 +62,9 @@ impl GraphExec {
     /// Makes it do the work of `graph` from now on, and keep that graph's resources instead.
     ///
     /// Blocks until its running launches are done, and so cannot be captured.
+    ///
+    /// # Errors
+    /// If it must be rebuilt and that fails, it returns that error until an update succeeds.
     #[track_caller]
     #[doc(alias("hipGraphExecUpdate", "cudaGraphExecUpdate", "cuGraphExecUpdate"))]
     pub fn update(&mut self, graph: &Graph) -> Result<GraphUpdate> {

@@ -50,6 +50,16 @@ pub struct FunctionAttributes {
     pub local_bytes: usize,
 }
 
+/// A launch shape that fills the device, from [`Function::best_occupancy`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// The block size that keeps the device fullest.
+    pub threads_per_block: usize,
+    /// The fewest such blocks that fill it.
+    pub blocks: usize,
+}
+
 impl Function {
     /// # Safety
     /// `raw` is a kernel of `module`, whose device is current.
@@ -147,15 +157,14 @@ impl Function {
         Ok(usize::try_from(blocks).unwrap_or(0))
     }
 
-    /// The block size that keeps the device fullest, and the fewest blocks that fill it, as
-    /// `(blocks, threads_per_block)`.
+    /// The block size that keeps the device fullest, and the fewest blocks that fill it.
     #[doc(alias(
         "hipModuleOccupancyMaxPotentialBlockSize",
         "cudaOccupancyMaxPotentialBlockSize",
         "hipOccupancyMaxPotentialBlockSize",
         "occupancy_max_potential_block_size"
     ))]
-    pub fn best_occupancy(&self, shared_bytes: usize) -> Result<(usize, usize)> {
+    pub fn best_occupancy(&self, shared_bytes: usize) -> Result<Occupancy> {
         let call = Call::here("Function::best_occupancy");
         let context = self.device().context()?;
         let _current = context.make_current()?;
@@ -175,7 +184,9 @@ impl Function {
                 )
             )
         }?;
-        Ok((usize::try_from(blocks).unwrap_or(0), usize::try_from(threads).unwrap_or(0)))
+        let [blocks, threads_per_block] =
+            [blocks, threads].map(|count| usize::try_from(count).unwrap_or(0));
+        Ok(Occupancy { threads_per_block, blocks })
     }
 
     /// The `hipFunction_t` or `CUfunction`. It is valid while its module is.

@@ -194,7 +194,7 @@ impl<'a> Launch<'a> {
         start.cast_mut().cast()
     }
 
-    /// Enqueues the kernel. It does not block, and can be captured. It can be called again.
+    /// Enqueues the kernel. It does not wait for it, and can be captured. It can be called again.
     ///
     /// # Errors
     /// If the shape is past a limit, or if the number or sizes of the arguments are not what the

@@ -9,7 +9,7 @@ mod module;
 
 pub use compile::{CodeObject, CompileOptions};
 pub use config::{Dim3, LaunchConfig};
-pub use function::{Function, FunctionAttributes};
+pub use function::{Function, FunctionAttributes, Occupancy};
 pub use launch::{KernelArg, Launch};
 pub use module::Module;
 

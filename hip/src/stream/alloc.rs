@@ -41,10 +41,10 @@ impl<S: State> Stream<S> {
         &self,
         call: Call,
         len: usize,
-        tag: T::Tag,
+        tag: T::ElementTag,
     ) -> Result<Buffer<T>> {
         process::ensure_usable()?;
-        let bytes = byte_size(call, len, T::size(tag))?;
+        let bytes = byte_size(call, len, T::size_from_tag(tag))?;
         if align_of::<T::Host>() > GRANULE {
             return Err(call.bad_argument(format_args!(
                 "device memory is aligned to {GRANULE} bytes, not {}",

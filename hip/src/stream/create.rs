@@ -156,15 +156,18 @@ impl Stream {
     ///
     /// # Errors
     /// [`Timeout`](crate::ErrorKind::Timeout) if the work or the driver is still busy after `timeout`;
-    /// closing then goes on in the background. The failure of its work, if that failed. A capture
-    /// error, with the stream left open, if it is capturing.
+    /// closing then goes on in the background. The failure of its work, if that failed. The stream is
+    /// left open if it is capturing, or if another thread is in a call on it until the timeout.
     #[track_caller]
     #[doc(alias("hipStreamDestroy", "cudaStreamDestroy", "cuStreamDestroy"))]
     pub fn close(self, timeout: Duration) -> Result<()> {
         let wait = Wait::new(Call::here("Stream::close"), Deadline::after(timeout));
         process::ensure_usable()?;
         let timeline = &self.queue.timeline;
-        let mut turn = timeline.take_turn_within(wait.deadline).ok_or_else(|| wait.timed_out())?;
+        let mut turn = timeline.take_turn_within(wait.deadline).ok_or_else(|| {
+            wait.timed_out()
+                .with_note("another thread is in a call on the stream, so it stays open")
+        })?;
         recording::refuse_if_capturing(wait.call, timeline)?;
         queue::close(&mut turn);
         drop(turn);

@@ -23,7 +23,14 @@ use crate::submission::{self, Submission};
 /// A queue of device work that runs in order. `S` says whether it runs, or is being captured.
 ///
 /// Methods enqueue work and return without waiting for it, and can be captured, unless they say
-/// otherwise. Work on different streams is ordered only by [`wait`](Self::wait).
+/// otherwise. Order work on different streams with [`wait`](Self::wait).
+///
+/// Any enqueue can wait in two cases:
+///
+/// - The host blocks while about 500 calls are queued behind an unfinished collective.
+/// - A buffer's first use on another stream than the one that allocated it waits for that stream's
+///   work before the allocation, since the memory may be recycled. It can wait for later work too,
+///   but never for a later collective. In a capture, it is the host that waits.
 ///
 /// Clones are handles to one stream. Dropping the last returns at once, even if the driver hangs:
 /// the stream is destroyed in the background after its work. [`close`](Self::close) reports how

@@ -38,7 +38,7 @@ impl<S: State> Stream<S> {
     /// Enqueues copying `data` into a buffer of the same size.
     ///
     /// `data` has been read when this returns, so it can be changed or dropped at once. The call
-    /// blocks only while more than 32 MiB of uploads wait on the stream. A graph that captures it
+    /// blocks while more than 32 MiB of uploads wait on the stream. A graph that captures it
     /// keeps a snapshot: to feed a graph new data, [`copy`](Self::copy) from a pinned buffer.
     #[track_caller]
     #[doc(alias(

@@ -194,7 +194,7 @@ fn occupancy_is_within_the_devices_limits() -> Outcome {
     );
     let (lean, greedy) = (add.max_active_blocks(64, 0)?, add.max_active_blocks(64, 40 << 10)?);
     assert!(greedy >= 1 && greedy < lean, "{greedy} and {lean}");
-    let (blocks, threads) = add.best_occupancy(0)?;
+    let rccl::hip::Occupancy { blocks, threads_per_block: threads, .. } = add.best_occupancy(0)?;
     assert!(blocks >= properties.multiprocessor_count, "{blocks}");
     assert!((1..=1024).contains(&threads) && threads % properties.warp_size == 0, "{threads}");
     assert_fails!(add.max_active_blocks(0, 0), InvalidArgument, "not 0");
