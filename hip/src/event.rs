@@ -176,7 +176,8 @@ impl<S: State> Event<S> {
         &self.device
     }
 
-    /// Whether it has fired. Does not block.
+    /// Whether it has fired. Does not wait for it: if another thread is stuck in the driver, the
+    /// answer is `false` after 250 ms.
     ///
     /// # Errors
     /// The failure of the work before it. A capture error if it was recorded in a capture, or if a

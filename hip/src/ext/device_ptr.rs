@@ -31,7 +31,7 @@ pub struct DevicePtr<T: Element> {
 impl<T: Element> Buffer<T> {
     /// Lends its address for work that foreign code, such as BLAS, enqueues on `stream`.
     ///
-    /// Does not block. In a capture the graph keeps the buffer, so take the address inside the closure.
+    /// It waits only as any enqueue can. In a capture the graph keeps the buffer, so take the address inside the closure.
     ///
     /// ```
     /// # hip::Runtime::builder().fall_back_to_emulator().init()?;

@@ -66,7 +66,7 @@ fn nothing_waits_for_a_collective_that_came_later() -> Outcome {
     let (stream, other) = (device.stream()?, device.stream()?);
     // A first hold or fill may load code, which must not wait for a hold.
     drop(hold(&stream)?);
-    let (pinned, x) = (device.alloc_pinned::<u32>(1)?, stream.alloc_zeroed::<u32>(1)?);
+    let (pinned, x) = (device.alloc_pinned::<u32>(1)?, other.alloc_zeroed::<u32>(1)?);
     other.fill(&x, 1)?;
     assert_eq!(other.download(&x)?, [1]);
 
