@@ -35,6 +35,13 @@ impl Library {
     pub fn symbol(&self, name: &CStr) -> *mut c_void {
         (self.lookup)(name)
     }
+
+    /// Those of `names` that the library lacks, as a list for a message. `None` if it has them all.
+    pub fn lacking(&self, names: &[&CStr]) -> Option<String> {
+        let absent = names.iter().filter(|name| self.symbol(name).is_null());
+        let absent: Vec<_> = absent.map(|name| name.to_string_lossy()).collect();
+        (!absent.is_empty()).then(|| absent.join(", "))
+    }
 }
 
 impl fmt::Debug for Library {

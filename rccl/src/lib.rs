@@ -59,6 +59,7 @@ mod registry;
 mod warmth;
 
 mod exit;
+mod handle;
 mod operation;
 mod rank;
 mod tasks;

@@ -104,19 +104,8 @@ impl Driver {
             c"hipEventRecord",
             c"hipEventQuery",
         ];
-        let absent: Vec<_> = required
-            .into_iter()
-            .filter(|name| self.library.symbol(name).is_null())
-            .map(CStr::to_string_lossy)
-            .collect();
-        if absent.is_empty() {
-            return Ok(());
-        }
-        Err(Error::load(format!(
-            "{} lacks the required symbols {}",
-            self.origin(),
-            absent.join(", ")
-        )))
+        let Some(absent) = self.library.lacking(&required) else { return Ok(()) };
+        Err(Error::load(format!("{} lacks the required symbols {absent}", self.origin())))
     }
 
     fn read_version(&self) -> Result<Version> {

@@ -2,6 +2,7 @@
 
 mod create;
 mod derive;
+mod memory;
 mod register;
 
 use std::ffi::c_void;
@@ -14,7 +15,7 @@ use hip::ext::{self, Marker, Task};
 use hip::{Device, Error, Result};
 pub use register::Registration;
 
-use crate::issue::Handle;
+use crate::handle::Handle;
 use crate::library::Library;
 use crate::options::{Settings, check_timeout};
 use crate::rank::{HANG_ADVICE, Rank};

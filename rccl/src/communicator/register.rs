@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr};
 
-use hip::{Buffer, Device, Element, Error, Pod, Result, ext};
+use hip::{Buffer, Element, Error, Result, ext};
 use rccl_sys::compat;
 
 use super::Communicator;
-use crate::issue::Handle;
-use crate::library::{Feature, Library, ffi};
+use crate::handle::Handle;
+use crate::library::{Feature, ffi};
 use crate::registry::Removal;
 use crate::sync::lock;
 
@@ -126,32 +126,6 @@ impl Communicator {
         *lock(&rank.warmth) = Default::default();
         Ok(Registration(registered))
     }
-
-    /// Allocates `len` elements with unspecified contents from the library's own allocator, whose memory
-    /// suits every kind of registration. Needs [`Feature::Allocator`].
-    ///
-    /// It is local, and slow: nothing is cached. Inside a capture it is refused like any host wait.
-    #[track_caller]
-    #[doc(alias("ncclMemAlloc", "ncclMemFree"))]
-    pub fn alloc<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let (library, device) = (self.state().library, self.device());
-        library.require(Feature::Allocator)?;
-        ext::allow_blocking("Communicator::alloc")?;
-        let bytes = len.saturating_mul(size_of::<T>());
-        if bytes > device.properties()?.total_memory {
-            return Err(Error::out_of_memory(bytes, Some(device.ordinal())));
-        }
-        let _current = ext::make_current(device)?;
-        let mut start: *mut c_void = ptr::null_mut();
-        // SAFETY: the output is a live local.
-        unsafe {
-            ffi!(library, Some(device.ordinal()), compat.ncclMemAlloc(&raw mut start, bytes.max(1)))
-        }?;
-        let owner =
-            LibraryMemory { library, device: device.clone(), address: start.expose_provenance() };
-        // SAFETY: it is new memory of that size on this device, which `owner` frees.
-        unsafe { Buffer::from_raw_parts(device, start.cast(), len, owner) }
-    }
 }
 
 impl Drop for Registered {
@@ -194,28 +168,6 @@ fn deregister(handle: Arc<Handle>, id: u64, kind: Kind, raw: usize) {
     if let Err(error) = outcome {
         log::warn!("leaking a buffer that is still registered: {error}");
         std::mem::forget(buffer);
-    }
-}
-
-struct LibraryMemory {
-    library: &'static Library,
-    device: Device,
-    address: usize,
-}
-
-impl Drop for LibraryMemory {
-    fn drop(&mut self) {
-        let (library, device, address) = (self.library, self.device.clone(), self.address);
-        ext::clean_up_device(&self.device, move || {
-            let start = ptr::with_exposed_provenance_mut(address);
-            // SAFETY: it came from `ncclMemAlloc`, and its last buffer, work and registration are gone.
-            let freed = ext::make_current(&device).and_then(|_current| unsafe {
-                ffi!(library, Some(device.ordinal()), compat.ncclMemFree(start))
-            });
-            if let Err(error) = freed {
-                log::warn!("leaking library memory: {error}");
-            }
-        });
     }
 }
 

@@ -11,19 +11,16 @@ use hip::ext::{self, Replay, Submission};
 use hip::{Error, Result, Stream};
 
 use self::few::{Few, map_few, try_map_few};
+use crate::handle::Handle;
 use crate::library::Feature;
 use crate::operation::Plan;
 use crate::rank::Rank;
-use crate::raw::Ending;
 use crate::record::{Operation, OperationKind};
 use crate::sync::{lock, retry, try_lock};
 use crate::watchdog;
 
 /// Calls on two communicators of one device must not run in parallel. Devices past this many share.
 static DEVICE_TURNS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
-
-/// What users, graphs and registrations hold. Dropping the last ends the communicator after its work.
-pub(crate) struct Handle(pub(crate) Arc<Rank>);
 
 /// A plan, and where it goes.
 pub(crate) struct Item<'a> {
@@ -210,16 +207,5 @@ impl Replay for Handle {
             launch,
             Operation::without_data(OperationKind::GraphLaunch, launch.location()),
         );
-    }
-}
-
-impl Drop for Handle {
-    fn drop(&mut self) {
-        let rank = Arc::clone(&self.0);
-        if !ext::is_running() {
-            return std::mem::forget(rank);
-        }
-        // If the work is stuck, the watchdog aborts the communicator first.
-        self.0.after_work(move || rank.end(Ending::Destroy));
     }
 }

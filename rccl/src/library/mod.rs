@@ -1,6 +1,7 @@
 //! The loaded collectives library, and C calls with checked results.
 
 mod features;
+mod reductions;
 
 use std::ffi::{CStr, c_int};
 use std::fmt;
@@ -94,18 +95,10 @@ impl Library {
                 )));
             }
         };
-        let absent: Vec<_> = REQUIRED
-            .into_iter()
-            .filter(|name| loaded.symbol(name).is_null())
-            .map(CStr::to_string_lossy)
-            .collect();
-        if !absent.is_empty() {
+        if let Some(absent) = loaded.lacking(&REQUIRED) {
             let origin =
                 loaded.path().map_or_else(|| name.to_owned(), |path| path.display().to_string());
-            return Err(Error::load(format!(
-                "{origin} lacks the required symbols {}",
-                absent.join(", ")
-            )));
+            return Err(Error::load(format!("{origin} lacks the required symbols {absent}")));
         }
         let lookup = |name: &CStr| loaded.symbol(name);
         // SAFETY: all three serve RCCL's functions under RCCL's names.

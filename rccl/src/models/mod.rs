@@ -10,7 +10,7 @@ use loom::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use loom::thread;
 use stand_ins::{explore, spawn};
 
-use crate::issue::Handle;
+use crate::handle::Handle;
 use crate::library::ffi;
 use crate::rank::Rank;
 use crate::raw::RawComm;

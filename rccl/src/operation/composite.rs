@@ -11,9 +11,7 @@ impl Planner<'_> {
         output: Option<&Buffer<T>>,
         root: usize,
     ) -> Result<Plan> {
-        let output = self.at_root(root, "output", output)?;
-        let plan = self.plan(input, input.len(), Some(root), Some(input), output)?;
-        output.map_or(Ok(()), |output| self.check_fit("output", output, self.rank.size, input))?;
+        let (plan, output) = self.plan_to_root(input, self.rank.size, output, root)?;
         if self.uses_native(self.rank.library.functions.ncclGather.is_some()) {
             return Ok(plan.with_step(Step::moving(
                 Primitive::Gather,
@@ -33,9 +31,7 @@ impl Planner<'_> {
         output: &Buffer<T>,
         root: usize,
     ) -> Result<Plan> {
-        let input = self.at_root(root, "input", input)?;
-        let plan = self.plan(output, output.len(), Some(root), input, Some(output))?;
-        input.map_or(Ok(()), |input| self.check_fit("input", input, self.rank.size, output))?;
+        let (plan, input) = self.plan_from_root(input, self.rank.size, output, root)?;
         if self.uses_native(self.rank.library.functions.ncclScatter.is_some()) {
             return Ok(plan.with_step(Step::moving(
                 Primitive::Scatter,

@@ -27,9 +27,7 @@ impl Planner<'_> {
         op: ReduceOp,
         root: usize,
     ) -> Result<Plan> {
-        let output = self.at_root(root, "output", output)?;
-        let plan = self.plan(input, input.len(), Some(root), Some(input), output)?;
-        output.map_or(Ok(()), |output| self.check_fit("output", output, 1, input))?;
+        let (plan, _) = self.plan_to_root(input, 1, output, root)?;
         self.reducing(plan, Primitive::Reduce, input, op)
     }
 
@@ -56,9 +54,7 @@ impl Planner<'_> {
         output: &Buffer<T>,
         root: usize,
     ) -> Result<Plan> {
-        let input = self.at_root(root, "input", input)?;
-        let plan = self.plan(output, output.len(), Some(root), input, Some(output))?;
-        input.map_or(Ok(()), |input| self.check_fit("input", input, 1, output))?;
+        let (plan, input) = self.plan_from_root(input, 1, output, root)?;
         Ok(plan.with_step(Step::moving(
             Primitive::Broadcast,
             address(input),

@@ -166,6 +166,34 @@ impl Planner<'_> {
         })
     }
 
+    /// A plan with no steps yet for data that leaves the root, and the input if this is the root.
+    fn plan_from_root<'b, T: Element>(
+        &self,
+        input: Option<&'b Buffer<T>>,
+        parts: usize,
+        output: &Buffer<T>,
+        root: usize,
+    ) -> Result<(Plan, Option<&'b Buffer<T>>)> {
+        let input = self.at_root(root, "input", input)?;
+        let plan = self.plan(output, output.len(), Some(root), input, Some(output))?;
+        input.map_or(Ok(()), |input| self.check_fit("input", input, parts, output))?;
+        Ok((plan, input))
+    }
+
+    /// Likewise, for data that goes to the root.
+    fn plan_to_root<'b, T: Element>(
+        &self,
+        input: &Buffer<T>,
+        parts: usize,
+        output: Option<&'b Buffer<T>>,
+        root: usize,
+    ) -> Result<(Plan, Option<&'b Buffer<T>>)> {
+        let output = self.at_root(root, "output", output)?;
+        let plan = self.plan(input, input.len(), Some(root), Some(input), output)?;
+        output.map_or(Ok(()), |output| self.check_fit("output", output, parts, input))?;
+        Ok((plan, output))
+    }
+
     /// The buffer that only the root needs. Other ranks' is ignored.
     fn at_root<'b, T: Element>(
         &self,
