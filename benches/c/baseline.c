@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { NCCL_FLOAT = 7, NCCL_SUM = 0, POOL_RELEASE_THRESHOLD = 4, BLOCK = 256 };
+enum { NCCL_FLOAT = 7, NCCL_SUM = 0, POOL_RELEASE_THRESHOLD = 4, EVENT_UNTIMED = 2, BLOCK = 256 };
 
 typedef int copy_function(void *to, const void *from, size_t bytes, void *stream);
 
@@ -20,6 +20,8 @@ static int (*free_async)(void *start, void *stream);
 static int (*default_pool)(void **pool, int device);
 static int (*set_pool_attribute)(void *pool, int attribute, void *value);
 static int (*graph_launch)(void *exec, void *stream);
+static int (*create_event)(void **event, unsigned flags);
+static int (*record_event)(void *event, void *stream);
 static int (*synchronize)(void *stream);
 static int (*all_reduce)(const void *from, void *to, size_t count, int type, int op, void *comm,
                          void *stream);
@@ -45,6 +47,8 @@ const char *baseline_open_runtime(const char *path, int is_cuda) {
     FIND(default_pool, is_cuda ? "cuDeviceGetDefaultMemPool" : "hipDeviceGetDefaultMemPool");
     FIND(set_pool_attribute, is_cuda ? "cuMemPoolSetAttribute" : "hipMemPoolSetAttribute");
     FIND(graph_launch, is_cuda ? "cuGraphLaunch" : "hipGraphLaunch");
+    FIND(create_event, is_cuda ? "cuEventCreate" : "hipEventCreateWithFlags");
+    FIND(record_event, is_cuda ? "cuEventRecord" : "hipEventRecord");
     FIND(synchronize, is_cuda ? "cuStreamSynchronize" : "hipStreamSynchronize");
     return NULL;
 }
@@ -93,6 +97,18 @@ int baseline_allocate(size_t times, void *stream, size_t bytes) {
 
 int baseline_all_reduce(size_t times, void *stream, void *comm, void *to, void *from, size_t len) {
     while (times--) CHECK(all_reduce(from, to, len, NCCL_FLOAT, NCCL_SUM, comm, stream));
+    return 0;
+}
+
+/* What a watchdog in C would add: an event after each, to tell which one is stuck. */
+int baseline_all_reduce_watched(size_t times, void *stream, void *comm, void *to, void *from, size_t len) {
+    static void *events[64];
+    while (times--) {
+        void **event = &events[times % 64];
+        if (!*event) CHECK(create_event(event, EVENT_UNTIMED));
+        CHECK(all_reduce(from, to, len, NCCL_FLOAT, NCCL_SUM, comm, stream));
+        CHECK(record_event(*event, stream));
+    }
     return 0;
 }
 

@@ -46,6 +46,14 @@ unsafe extern "C" {
         from: Raw,
         len: usize,
     ) -> c_int;
+    fn baseline_all_reduce_watched(
+        times: usize,
+        stream: Raw,
+        comm: Raw,
+        to: Raw,
+        from: Raw,
+        len: usize,
+    ) -> c_int;
     fn baseline_launch_graph(times: usize, stream: Raw, exec: Raw) -> c_int;
     fn baseline_decode(
         layers: usize,
@@ -106,10 +114,16 @@ impl Lane for C<'_> {
                 }
                 Work::SmallCopy => copy(Direction::OnDevice, sum, a, rig.a.size_in_bytes()),
                 Work::Allocate => baseline_allocate(times, stream, ALLOCATION),
-                Work::AllReduce { .. } => self
-                    .fixture
-                    .comm()?
-                    .with_raw(|comm| baseline_all_reduce(times, stream, comm, sum, a, LEN))?,
+                Work::AllReduce { c_records_events, .. } => {
+                    let all_reduce = if c_records_events {
+                        baseline_all_reduce_watched
+                    } else {
+                        baseline_all_reduce
+                    };
+                    self.fixture
+                        .comm()?
+                        .with_raw(|comm| all_reduce(times, stream, comm, sum, a, LEN))?
+                }
                 Work::Graph { .. } => {
                     baseline_launch_graph(times, stream, self.fixture.graph()?.as_raw()?)
                 }

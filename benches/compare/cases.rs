@@ -22,6 +22,8 @@ pub enum Work {
     Allocate,
     AllReduce {
         ranks: usize,
+        /// Whether C too records the event that this crate's deadlines need.
+        c_records_events: bool,
     },
     Graph {
         buffers: usize,
@@ -54,16 +56,21 @@ const fn case(name: &'static str, work: Work, target: Target, batch: usize, roun
     Case { name, work, target, batch, rounds }
 }
 
-pub const CASES: [Case; 14] = {
+const fn all_reduce(ranks: usize, c_records_events: bool) -> Work {
+    Work::AllReduce { ranks, c_records_events }
+}
+
+pub const CASES: [Case; 15] = {
     use Direction::{OnDevice, ToDevice, ToHost};
     use Target::{RateAtLeast, TimeAtMost};
     [
         case("launch", Work::Launch, TimeAtMost(1.03), 200, 601),
         case("copy-1k", Work::SmallCopy, TimeAtMost(1.03), 200, 601),
         case("allocate", Work::Allocate, TimeAtMost(0.15), 200, 601),
-        case("all-reduce-1", Work::AllReduce { ranks: 1 }, TimeAtMost(1.10), 200, 601),
+        case("all-reduce-1", all_reduce(1, false), TimeAtMost(1.10), 200, 601),
         // Ranks that share a GPU take turns on it, so each of these takes milliseconds to run.
-        case("all-reduce-2", Work::AllReduce { ranks: 2 }, TimeAtMost(1.03), 32, 41),
+        case("all-reduce-2", all_reduce(2, false), TimeAtMost(1.03), 32, 41),
+        case("watched-all-reduce-2", all_reduce(2, true), TimeAtMost(1.03), 32, 41),
         case("graph-10", Work::Graph { buffers: 10 }, TimeAtMost(1.05), 50, 601),
         case("graph-10000", Work::Graph { buffers: 10_000 }, TimeAtMost(1.05), 50, 601),
         case("decode", Work::Decode, TimeAtMost(0.90), 1, 601),

@@ -88,10 +88,10 @@ fn run(mut options: Options) -> Outcome {
     let mut failures = 0;
     for case in options.cases.iter().filter(|case| options.has_device || !case.work.moves_data()) {
         let outcome = match case.work {
-            Work::AllReduce { ranks } if ranks > 1 && options.has_device => {
+            Work::AllReduce { ranks, .. } if ranks > 1 && options.has_device => {
                 start_ranks(&options, case, ranks)
             }
-            Work::AllReduce { ranks } => UniqueId::generate()
+            Work::AllReduce { ranks, .. } => UniqueId::generate()
                 .and_then(|id| Communicator::new(&device, id, 0, ranks))
                 .map_err(Into::into)
                 .and_then(|comm| run_case(&options, case, &device, Some(comm))),
@@ -171,7 +171,8 @@ fn start_ranks(options: &Options, case: &Case, ranks: usize) -> Outcome {
 
 fn run_rank(options: &Options, place: &str) -> Outcome {
     let case = options.cases[0];
-    let (Work::AllReduce { ranks }, Some((rank, id))) = (case.work, place.split_once(' ')) else {
+    let (Work::AllReduce { ranks, .. }, Some((rank, id))) = (case.work, place.split_once(' '))
+    else {
         return Err(format!("{RANK_VARIABLE} is this program's to set").into());
     };
     let rank: usize = rank.parse()?;

@@ -64,7 +64,7 @@ impl Fixture {
         let is_right = match self.work {
             Work::Launch | Work::Threads => holds_input_times(2)?,
             Work::SmallCopy => holds_input_times(1)?,
-            Work::AllReduce { ranks } => holds_input_times(ranks)?,
+            Work::AllReduce { ranks, .. } => holds_input_times(ranks)?,
             Work::LargeCopy(Direction::ToDevice | Direction::OnDevice) | Work::Upload => {
                 stream.download(large)? == payload(self.work)
             }
