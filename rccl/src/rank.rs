@@ -30,7 +30,7 @@ pub(crate) struct Rank {
     pub(crate) sequence: Sequence,
     pub(crate) gate: Gate,
     pub(crate) recorder: Mutex<Recorder>,
-    pub(crate) warmth: Mutex<Warmth>,
+    pub(crate) warmth: Warmth,
     pub(crate) registry: Registry,
     /// Whether the watchdog has it on its list.
     pub(crate) is_watched: AtomicBool,
@@ -58,7 +58,7 @@ impl Rank {
             sequence: Sequence::collective(),
             gate: Gate::new(raw),
             recorder: Mutex::default(),
-            warmth: Mutex::default(),
+            warmth: Warmth::default(),
             registry: Registry::default(),
             is_watched: AtomicBool::new(false),
             ended: OnceLock::new(),

@@ -42,12 +42,13 @@ impl Registry {
         lock(&self.entries).push(Entry { id, buffer, guard, last_use: None, is_permanent: false });
     }
 
-    /// Call before taking the gate for an operation on `buffer`.
     #[inline]
+    pub(crate) fn was_ever_used(&self) -> bool {
+        self.was_ever_used.load(Ordering::Acquire)
+    }
+
+    /// Call before taking the gate for an operation on `buffer`.
     pub(crate) fn note_use(&self, work: &mut Submission<'_>, buffer: &Buffer<u8>) {
-        if !self.was_ever_used.load(Ordering::Acquire) {
-            return;
-        }
         for entry in lock(&self.entries).iter_mut().filter(|entry| entry.buffer.overlaps(buffer)) {
             if !work.is_capturing() {
                 entry.last_use = work.marker();

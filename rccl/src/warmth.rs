@@ -5,6 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::sync::lock;
 
 /// All that the library's choice of connections depends on, but for the exact size.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,20 +20,61 @@ pub(crate) struct Shape {
     pub(crate) peer: i32,
 }
 
-/// For each shape and power of two, the span of sizes seen. The library switches algorithms at sizes
-/// of its own choosing, so only sizes between two that have run count as warm.
+impl Shape {
+    /// It and a count in one word, if they fit. The word is never zero.
+    #[inline]
+    fn pack(self, count: usize) -> Option<u64> {
+        let fields = [
+            (u64::from(self.primitive), 4),
+            (u64::from(self.dtype), 4),
+            (u64::from(self.op), 8),
+            (u64::from(self.is_grouped), 1),
+            (u64::from(self.peer.cast_unsigned()), 12),
+            (count as u64, 34),
+        ];
+        let append = |word: u64, (value, bits): (u64, u32)| {
+            (value >> bits == 0).then_some(word << bits | value)
+        };
+        fields.into_iter().try_fold(1, append)
+    }
+}
+
 #[derive(Default)]
-pub(crate) struct Warmth(BTreeMap<(Shape, u32), RangeInclusive<usize>>);
+pub(crate) struct Warmth {
+    /// For each shape and power of two, the span of sizes seen. The library switches algorithms at
+    /// sizes of its own choosing, so only sizes between two that have run count as warm.
+    seen: Mutex<BTreeMap<(Shape, u32), RangeInclusive<usize>>>,
+    /// The last call that was found warm, which spares a repeat the lock. Written under `seen`.
+    last_hit: AtomicU64,
+}
 
 impl Warmth {
     #[inline]
     pub(crate) fn is_warm(&self, shape: Shape, count: usize) -> bool {
-        self.0.get(&(shape, count.leading_zeros())).is_some_and(|seen| seen.contains(&count))
+        shape.pack(count) == Some(self.last_hit.load(Ordering::Acquire))
+            || self.look_up(shape, count)
     }
 
-    pub(crate) fn note(&mut self, shape: Shape, count: usize) {
-        let seen = self.0.entry((shape, count.leading_zeros())).or_insert(count..=count);
-        *seen = count.min(*seen.start())..=count.max(*seen.end());
+    fn look_up(&self, shape: Shape, count: usize) -> bool {
+        let seen = lock(&self.seen);
+        let is_warm =
+            seen.get(&(shape, count.leading_zeros())).is_some_and(|span| span.contains(&count));
+        if let Some(word) = shape.pack(count).filter(|_| is_warm) {
+            self.last_hit.store(word, Ordering::Release);
+        }
+        is_warm
+    }
+
+    pub(crate) fn note(&self, shape: Shape, count: usize) {
+        let mut seen = lock(&self.seen);
+        let span = seen.entry((shape, count.leading_zeros())).or_insert(count..=count);
+        *span = count.min(*span.start())..=count.max(*span.end());
+    }
+
+    pub(crate) fn forget(&self) {
+        let mut seen = lock(&self.seen);
+        seen.clear();
+        self.last_hit.store(0, Ordering::Release);
     }
 }
 
@@ -40,10 +85,22 @@ mod tests {
     #[test]
     fn only_sizes_between_two_that_ran_are_warm() {
         let shape = Shape { primitive: 0, dtype: 7, op: 0, is_grouped: false, peer: 0 };
-        let mut warmth = Warmth::default();
+        let warmth = Warmth::default();
         [1100, 1500, 5000].into_iter().for_each(|count| warmth.note(shape, count));
         let warm = [1099, 1100, 1300, 1501, 3000, 5000].map(|count| warmth.is_warm(shape, count));
         assert_eq!(warm, [false, true, true, false, false, true]);
         assert!(!warmth.is_warm(Shape { peer: 1, ..shape }, 1300));
+    }
+
+    #[test]
+    fn a_repeat_is_told_from_calls_that_overflow_its_word_and_is_forgotten() {
+        let shape = Shape { primitive: 0, dtype: 7, op: 0, is_grouped: false, peer: 1 };
+        let warmth = Warmth::default();
+        warmth.note(shape, 8);
+        assert!(warmth.is_warm(shape, 8) && warmth.is_warm(shape, 8));
+        assert!(!warmth.is_warm(Shape { peer: 0, ..shape }, 8 + (1 << 34)));
+        assert!(!warmth.is_warm(Shape { peer: 1 + (1 << 12), ..shape }, 8));
+        warmth.forget();
+        assert!(!warmth.is_warm(shape, 8));
     }
 }

@@ -12,7 +12,6 @@ use super::Communicator;
 use crate::handle::Handle;
 use crate::library::{Feature, ffi};
 use crate::registry::Removal;
-use crate::sync::lock;
 
 /// What a window's address must be a multiple of.
 const WINDOW_ALIGNMENT: usize = 4096;
@@ -123,7 +122,7 @@ impl Communicator {
         registered.raw.get_or_init(|| *raw.as_ref().unwrap_or(&0));
         raw.map_err(|error| error.with_rank(rank.index))?;
         // The first operation on a registered buffer exchanges handles with the peers.
-        *lock(&rank.warmth) = Default::default();
+        rank.warmth.forget();
         Ok(Registration(registered))
     }
 }

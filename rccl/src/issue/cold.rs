@@ -10,7 +10,6 @@ use super::{Routed, primitives};
 use crate::exit::{self, Milestone};
 use crate::operation::Plan;
 use crate::rank::Rank;
-use crate::sync::lock;
 use crate::tasks;
 
 /// A call that is about to return by itself is not worth leaking a stream for.
@@ -57,7 +56,6 @@ pub(super) fn enqueue(
 
 fn note_warm(routed: &[Routed<'_>], is_group: bool) {
     for Routed { rank, plan, .. } in routed {
-        let mut warmth = lock(&rank.warmth);
-        plan.steps.iter().for_each(|step| warmth.note(step.shape(is_group), step.count));
+        plan.steps.iter().for_each(|step| rank.warmth.note(step.shape(is_group), step.count));
     }
 }

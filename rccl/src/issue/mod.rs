@@ -162,7 +162,9 @@ fn declare<'env>(work: &mut Submission<'env>, item: &'env Item<'_>) -> Result<()
     plan.steps.iter().try_for_each(|step| primitives::require(rank.library, step.primitive))?;
     plan.source.iter().try_for_each(|buffer| work.read(buffer).map(drop))?;
     plan.destination.iter().try_for_each(|buffer| work.write(buffer).map(drop))?;
-    plan.buffers().for_each(|buffer| rank.registry.note_use(work, buffer));
+    if rank.registry.was_ever_used() {
+        plan.buffers().for_each(|buffer| rank.registry.note_use(work, buffer));
+    }
     Ok(())
 }
 
@@ -195,7 +197,7 @@ fn take_device_turns(ranks: &[&Arc<Rank>]) -> Result<Few<MutexGuard<'static, ()>
 impl Routed<'_> {
     #[inline]
     fn is_warm(&self, is_group: bool) -> bool {
-        let warmth = lock(&self.rank.warmth);
+        let warmth = &self.rank.warmth;
         self.plan.steps.iter().all(|step| warmth.is_warm(step.shape(is_group), step.count))
     }
 }
