@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use hip_sys::{hipError_t, hipFunction_attribute, hipFunction_t};
 
 use super::Module;
+use super::signature::Signature;
 use crate::call::Call;
 use crate::code_object::Parameter;
 use crate::device::Device;
@@ -28,6 +29,8 @@ pub(super) struct Kernel {
     pub(super) raw: Handle<hipFunction_t>,
     /// Unknown for an image whose metadata neither we nor the driver can list.
     pub(super) parameters: Option<Vec<Parameter>>,
+    /// The same in brief, where that can tell.
+    pub(super) signature: Option<Signature>,
     pub(super) attributes: FunctionAttributes,
     pub(super) limits: &'static Properties,
     /// The dynamic shared memory that the driver allows as things stand.
@@ -95,6 +98,7 @@ impl Function {
             module: module.clone(),
             name: name.to_owned(),
             raw: Handle(raw),
+            signature: parameters.as_deref().and_then(Signature::of),
             parameters,
             attributes,
             limits: context.properties()?,

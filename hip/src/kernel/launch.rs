@@ -1,12 +1,14 @@
 //! Building a kernel's arguments, and launching it.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
 use bytemuck::Pod;
 use smallvec::SmallVec;
 
+use super::signature::Signature;
 use super::{Function, LaunchConfig};
 use crate::buffer::Buffer;
 use crate::call::Call;
@@ -103,6 +105,7 @@ pub struct Launch<'a> {
     queue: &'a Queue,
     function: &'a Function,
     arguments: SmallVec<[Argument<'a>; INLINE_ARGUMENTS]>,
+    signature: Signature,
     wide: SmallVec<[u64; 2 * INLINE_ARGUMENTS]>,
     /// Buffers that the kernel reaches through addresses in other arguments.
     indirect: Vec<Referent<'a>>,
@@ -143,6 +146,7 @@ impl<S: State> Stream<S> {
             queue: &self.queue,
             function,
             arguments: SmallVec::new(),
+            signature: Signature::EMPTY,
             wide: SmallVec::new(),
             indirect: Vec::new(),
         }
@@ -175,6 +179,7 @@ impl<'a> Launch<'a> {
     #[inline(always)]
     fn push(&mut self, bytes: &[u8], referent: Referent<'a>) {
         let word = if bytes.len() <= WORD { to_word(bytes) } else { self.push_wide(bytes) };
+        self.signature = self.signature.then(bytes.len(), !matches!(referent, Referent::None));
         self.arguments.push(Argument { word, size: bytes.len(), referent });
     }
 
@@ -203,26 +208,47 @@ impl<'a> Launch<'a> {
     /// # Safety
     /// With these arguments and this shape, the kernel must touch only the buffers that it was given,
     /// and stay within them. Metadata gives no types, and a compressed bundle gives no metadata.
+    #[inline]
     #[track_caller]
     pub unsafe fn launch(&self, config: LaunchConfig) -> Result<()> {
-        let call = Call::here("Launch::launch");
-        let kernel = &self.function.0;
-        if *self.function.device() != self.queue.device {
-            let (loaded, own) = (self.function.device().ordinal(), self.queue.device.ordinal());
-            return Err(call.bad_argument(format!(
-                "{} is loaded on device {loaded}, but the stream is of device {own}",
-                kernel.name
-            )));
-        }
+        // Inlined, most of these checks are of constants.
+        let (call, kernel) = (Call::here("Launch::launch"), &self.function.0);
         let (grid, block) = config.check_axes(call, kernel.limits)?;
         kernel.check_threads(call, config.block.x * config.block.y * config.block.z)?;
-        self.check_arguments(call)?;
-        let mut pointers: SmallVec<[*mut c_void; INLINE_ARGUMENTS]> = SmallVec::new();
-        pointers.extend(self.arguments.iter().map(|argument| self.pointer_to(argument)));
+        // SAFETY: the caller vouches for the kernel.
+        unsafe { self.enqueue(call, grid, block, config.shared_bytes) }
+    }
+
+    /// # Safety
+    /// As for `launch`.
+    unsafe fn enqueue(
+        &self,
+        call: Call,
+        grid: [u32; 3],
+        block: [u32; 3],
+        shared_bytes: usize,
+    ) -> Result<()> {
+        let (kernel, arguments) = (&self.function.0, &self.arguments[..]);
+        if *self.function.device() != self.queue.device {
+            return Err(self.on_wrong_device(call));
+        }
+        if kernel.signature.is_none_or(|signature| !signature.admits(self.signature)) {
+            self.check_arguments(call)?;
+        }
+        let (mut inline, mut spilled) = ([MaybeUninit::uninit(); INLINE_ARGUMENTS], Vec::new());
+        let pointers = if arguments.len() <= INLINE_ARGUMENTS {
+            &mut inline[..]
+        } else {
+            spilled.reserve(arguments.len());
+            spilled.spare_capacity_mut()
+        };
 
         submission::submit(self.queue, call, |work| {
-            let shared = kernel.allow_shared(call, config.shared_bytes)?;
-            self.arguments.iter().try_for_each(|argument| argument.referent.declare(work))?;
+            let shared = kernel.allow_shared(call, shared_bytes)?;
+            for (argument, pointer) in arguments.iter().zip(&mut *pointers) {
+                argument.referent.declare(work)?;
+                pointer.write(self.pointer_to(argument));
+            }
             self.indirect.iter().try_for_each(|referent| referent.declare(work))?;
             let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
             if gx == 0 || gy == 0 || gz == 0 {
@@ -247,7 +273,7 @@ impl<'a> Launch<'a> {
                         bz,
                         shared,
                         work.raw(),
-                        pointers.as_mut_ptr(),
+                        pointers.as_mut_ptr().cast::<*mut c_void>(),
                         ptr::null_mut()
                     )
                 )
@@ -255,7 +281,16 @@ impl<'a> Launch<'a> {
         })
     }
 
-    #[inline]
+    #[cold]
+    fn on_wrong_device(&self, call: Call) -> Error {
+        let (loaded, own) = (self.function.device().ordinal(), self.queue.device.ordinal());
+        self.mismatch(
+            call,
+            format_args!("is loaded on device {loaded}, but the stream is of device {own}"),
+        )
+    }
+
+    #[inline(never)]
     fn check_arguments(&self, call: Call) -> Result<()> {
         let Some(parameters) = &self.function.0.parameters else { return Ok(()) };
         if parameters.len() != self.arguments.len() {

@@ -6,6 +6,7 @@ mod config;
 mod function;
 mod launch;
 mod module;
+mod signature;
 
 pub use compile::{CodeObject, CompileOptions};
 pub use config::{Dim3, LaunchConfig};
