@@ -13,6 +13,7 @@ use crate::call::Call;
 use crate::device::Device;
 use crate::driver::ffi;
 use crate::error::{CaptureRule, Error, Result};
+use crate::process::{self, Callback};
 use crate::recording::{self, Contents};
 use crate::state::{CanLaunchGraph, State};
 use crate::stream::Stream;
@@ -77,8 +78,10 @@ impl GraphExec {
                 context.ordinal
             )));
         }
-        let launches =
-            self.slot.with(|exec| Ok(lock(&exec.contents().launches).clone())).unwrap_or_default();
+        let launches = self
+            .slot
+            .with(|exec| Ok(lock(&exec.contents().launches).snapshot()))
+            .unwrap_or_default();
         for (timeline, ticket) in launches.unfinished() {
             recording::allow_host_wait(call)?;
             timeline.wait_until_done(ticket, Wait::forever(call), None)?;
@@ -166,15 +169,13 @@ impl<S: State> Stream<S> {
             work.append_to(contents.pool.order(), || contents.check())?;
             exec.check_buffers(call, contents)?;
             contents.sequences.iter().try_for_each(|sequence| work.follow(sequence))?;
-            lock(&contents.launches).note(work.timeline(), work.ticket, Access::Write);
+            owned.note_launch(work.timeline(), work.ticket, Access::Write);
             // SAFETY: the submission is eager and holds the stream, and the launch was just noted.
             unsafe { owned.launch(work.timeline()) }?;
             contents.pool.note_launch(&contents.footprint);
-            let hooks =
-                contents.hooks.values().filter_map(|hook| hook.downcast_ref::<ReplayHook>());
-            hooks.for_each(|hook| {
-                crate::process::inside(crate::process::Callback::Submission, || hook.replayed(work))
-            });
+            if !contents.hooks.is_empty() {
+                announce_launch(contents, work);
+            }
             Ok(())
         })
     }
@@ -190,7 +191,7 @@ impl<S: State> Stream<S> {
         self.with_exec(Call::here("Stream::upload_graph"), exec, |work, owned| {
             let contents = owned.contents();
             work.append_to(contents.pool.order(), || contents.check())?;
-            lock(&contents.launches).note(work.timeline(), work.ticket, Access::Read);
+            owned.note_launch(work.timeline(), work.ticket, Access::Read);
             let _kernels = work.context().guard_kernels();
             // SAFETY: the executable is live, and now outlives the upload.
             unsafe { ffi!(work.context(), hipGraphUpload(owned.raw().cast(), work.raw())) }
@@ -211,12 +212,18 @@ impl<S: State> Stream<S> {
                 self.device().ordinal()
             )));
         }
-        crate::process::ensure_usable()?;
+        process::ensure_usable()?;
         recording::refuse_if_capturing(call, &self.queue.timeline)?;
         self.submit(call, |work| {
             recording::refuse_if_capturing(call, work.timeline())?;
             exec.slot.with(|owned| enqueue(work, owned))
         })
+    }
+}
+
+fn announce_launch(contents: &Contents, work: &mut Submission<'_>) {
+    for hook in contents.hooks.values().filter_map(|hook| hook.downcast_ref::<ReplayHook>()) {
+        process::inside(Callback::Submission, || hook.replayed(work));
     }
 }
 

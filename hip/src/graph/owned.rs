@@ -1,5 +1,6 @@
 //! Ownership of the driver's graphs and executables.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ptr;
@@ -14,7 +15,7 @@ use crate::process;
 use crate::recording::Contents;
 use crate::sequence::Revocable;
 use crate::sync::{lock, try_lock};
-use crate::track::Timeline;
+use crate::track::{Access, Timeline, Use};
 use crate::worker::helper::OnDrop;
 
 #[derive(Clone, Copy)]
@@ -30,6 +31,8 @@ pub(super) struct Owned {
     /// For an executable, that of the graph which it was instantiated from.
     shape: Shape,
     detour: Option<Detour>,
+    /// The part of the contents' launches that it last added to, which spares a repeat their lock.
+    last_launch: Cell<Option<Arc<Use>>>,
     /// Moved out on drop, so that users' destructors run with the destroy, on a helper thread.
     contents: ManuallyDrop<Arc<Contents>>,
 }
@@ -43,6 +46,7 @@ impl Owned {
             raw: Handle(raw),
             shape: Shape::default(),
             detour: None,
+            last_launch: Cell::default(),
             contents: ManuallyDrop::new(contents),
         }
     }
@@ -76,6 +80,19 @@ impl Owned {
         }
         exec.shape = shape;
         Ok(exec)
+    }
+
+    /// For an executable: keeps it and its contents until `ticket` is done. The caller has the turn.
+    #[inline]
+    pub(super) fn note_launch(&self, timeline: &Arc<Timeline>, ticket: u64, access: Access) {
+        let part = match self.last_launch.take() {
+            Some(part) if part.is_by(timeline) => {
+                part.note(ticket, access);
+                part
+            }
+            _ => Arc::clone(lock(&self.contents.launches).note(timeline, ticket, access)),
+        };
+        self.last_launch.set(Some(part));
     }
 
     /// For an executable.
@@ -119,6 +136,7 @@ impl Owned {
 
     /// For an executable that now does the work of `graph`, and has no launch running.
     pub(super) fn adopt_contents_of(&mut self, graph: &Self) {
+        self.last_launch.take();
         drop(OnDrop::dropping(std::mem::replace(&mut *self.contents, Arc::clone(&graph.contents))));
     }
 }
@@ -131,7 +149,7 @@ impl Drop for Owned {
         // SAFETY: the field is not used again.
         let contents = unsafe { ManuallyDrop::take(&mut self.contents) };
         let (kind, raw) = (self.kind, Handle(self.raw.0));
-        let launches = lock(&contents.launches).clone();
+        let launches = lock(&contents.launches).snapshot();
         launches.keep(OnDrop::new(move || destroy(kind, &raw, contents)));
     }
 }

@@ -142,7 +142,11 @@ impl GraphPool {
     /// Call while holding the pool's place in its order, so that ticks follow the order of launches.
     #[inline]
     pub(crate) fn note_launch(&self, footprint: &Footprint) {
-        footprint.last_launch.store(self.tick(), Ordering::Release);
+        // Only the order of the ticks matters, and a repeat leaves that as it is.
+        let last = footprint.last_launch();
+        if last == 0 || last != self.now() {
+            footprint.last_launch.store(self.tick(), Ordering::Release);
+        }
     }
 }
 

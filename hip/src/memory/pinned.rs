@@ -62,7 +62,7 @@ impl PinnedAllocation {
             GuardKind::Exclusive if turns.readers > 0 => return None,
             GuardKind::Exclusive => turns.has_writer = true,
         }
-        Some(turns.transfers.clone())
+        Some(turns.transfers.snapshot())
     }
 
     pub(crate) fn close_guard(&self, kind: GuardKind) {
@@ -77,7 +77,7 @@ impl PinnedAllocation {
     }
 
     pub(crate) fn transfers(&self) -> Usage {
-        lock(&self.turns).transfers.clone()
+        lock(&self.turns).transfers.snapshot()
     }
 }
 

@@ -14,5 +14,5 @@ mod wait;
 pub(crate) use health::{Health, failure_count};
 pub(crate) use order::Order;
 pub(crate) use timeline::{Timeline, Turn, next_id, timelines_of};
-pub(crate) use usage::{Access, Usage};
+pub(crate) use usage::{Access, Usage, Use};
 pub(crate) use wait::Wait;

@@ -31,6 +31,24 @@ impl Order {
         timeline: &Arc<Timeline>,
         ticket: u64,
         give_up: impl Fn() -> Result<()>,
+        wait_for: impl FnMut(&Arc<Timeline>, u64) -> Result<()>,
+    ) -> Result<u64> {
+        if let Last { point: Some((last, last_ticket)), serial } = &mut *lock(&self.0)
+            && Arc::ptr_eq(last, timeline)
+        {
+            (*last_ticket, *serial) = (ticket, *serial + 1);
+            return Ok(*serial);
+        }
+        self.move_to(timeline, ticket, give_up, wait_for)
+    }
+
+    /// The caller has the stream's turn, so the last piece cannot come to be on it meanwhile.
+    #[inline(never)]
+    fn move_to(
+        &self,
+        timeline: &Arc<Timeline>,
+        ticket: u64,
+        give_up: impl Fn() -> Result<()>,
         mut wait_for: impl FnMut(&Arc<Timeline>, u64) -> Result<()>,
     ) -> Result<u64> {
         let mut awaited = 0;
@@ -39,7 +57,6 @@ impl Order {
             let mut guard = lock(&self.0);
             let Last { point, serial } = &mut *guard;
             match point {
-                Some((last, last_ticket)) if Arc::ptr_eq(last, timeline) => *last_ticket = ticket,
                 Some((last, last_ticket)) if awaited != *serial => {
                     let (last, last_ticket, serial) = (Arc::clone(last), *last_ticket, *serial);
                     drop(guard);

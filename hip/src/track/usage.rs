@@ -1,6 +1,7 @@
 //! Which streams have used a resource, and up to where.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Timeline;
 use crate::error::Result;
@@ -11,63 +12,101 @@ pub(crate) enum Access {
     Write,
 }
 
-#[derive(Clone)]
-struct Use {
+/// One stream's part of a [`Usage`]. Only the holder of that stream's turn changes it.
+pub(crate) struct Use {
     timeline: Arc<Timeline>,
-    last: u64,
-    last_write: u64,
+    last: AtomicU64,
+    last_write: AtomicU64,
 }
 
-#[derive(Clone, Default)]
-pub(crate) struct Usage(Vec<Use>);
+impl Use {
+    fn new(timeline: Arc<Timeline>, last: u64, last_write: u64) -> Arc<Self> {
+        Arc::new(Self { timeline, last: last.into(), last_write: last_write.into() })
+    }
+
+    #[inline]
+    pub(crate) fn is_by(&self, timeline: &Arc<Timeline>) -> bool {
+        Arc::ptr_eq(&self.timeline, timeline)
+    }
+
+    #[inline]
+    pub(crate) fn note(&self, ticket: u64, access: Access) {
+        self.last.store(ticket, Ordering::Release);
+        if access == Access::Write {
+            self.last_write.store(ticket, Ordering::Release);
+        }
+    }
+
+    fn last(&self) -> u64 {
+        self.last.load(Ordering::Acquire)
+    }
+
+    fn last_write(&self) -> u64 {
+        self.last_write.load(Ordering::Acquire)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Usage(Vec<Arc<Use>>);
 
 impl Usage {
     /// All work so far on these streams. For resources whose uses are not worth counting.
     pub(crate) fn all_of(timelines: Vec<Arc<Timeline>>) -> Self {
-        Self(
-            timelines
-                .into_iter()
-                .map(|timeline| Use { last: timeline.submitted(), last_write: 0, timeline })
-                .collect(),
-        )
+        let all_work = |timeline: Arc<Timeline>| {
+            let last = timeline.submitted();
+            Use::new(timeline, last, 0)
+        };
+        Self(timelines.into_iter().map(all_work).collect())
+    }
+
+    /// The uses so far, which later ones leave as they are.
+    pub(crate) fn snapshot(&self) -> Self {
+        let copy = |known: &Arc<Use>| {
+            Use::new(Arc::clone(&known.timeline), known.last(), known.last_write())
+        };
+        Self(self.0.iter().map(copy).collect())
     }
 
     #[inline]
     pub(crate) fn knows(&self, timeline: &Arc<Timeline>) -> bool {
-        self.0.iter().any(|known| Arc::ptr_eq(&known.timeline, timeline))
+        self.0.iter().any(|known| known.is_by(timeline))
     }
 
+    /// Returns the stream's part, through which its later uses can be noted without this.
     #[inline]
-    pub(crate) fn note(&mut self, timeline: &Arc<Timeline>, ticket: u64, access: Access) {
-        let written = if access == Access::Write { ticket } else { 0 };
-        match self.0.iter_mut().find(|known| Arc::ptr_eq(&known.timeline, timeline)) {
-            Some(known) => (known.last, known.last_write) = (ticket, known.last_write.max(written)),
-            None => {
-                self.add(Use { timeline: Arc::clone(timeline), last: ticket, last_write: written })
-            }
-        }
+    pub(crate) fn note(
+        &mut self,
+        timeline: &Arc<Timeline>,
+        ticket: u64,
+        access: Access,
+    ) -> &Arc<Use> {
+        let known = self.0.iter().position(|known| known.is_by(timeline));
+        let index = known.unwrap_or_else(|| self.add(timeline));
+        self.0[index].note(ticket, access);
+        &self.0[index]
     }
 
-    fn add(&mut self, new: Use) {
+    fn add(&mut self, timeline: &Arc<Timeline>) -> usize {
         // Streams that are gone matter only if they left garbage.
         self.0.retain(|old| {
             !old.timeline.is_closed()
-                || !old.timeline.is_done(old.last)
-                || old.timeline.check(old.last_write).is_err()
+                || !old.timeline.is_done(old.last())
+                || old.timeline.check(old.last_write()).is_err()
         });
-        self.0.push(new);
+        self.0.push(Use::new(Arc::clone(timeline), 0, 0));
+        self.0.len() - 1
     }
 
     /// Fails if failed work may have written to the resource.
     pub(crate) fn check_writes(&self) -> Result<()> {
-        self.0.iter().try_for_each(|known| known.timeline.check(known.last_write))
+        self.0.iter().try_for_each(|known| known.timeline.check(known.last_write()))
     }
 
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = (&Arc<Timeline>, u64)> {
         self.0
             .iter()
-            .filter(|known| !known.timeline.is_done(known.last))
-            .map(|known| (&known.timeline, known.last))
+            .map(|known| (&known.timeline, known.last()))
+            .filter(|&(timeline, last)| !timeline.is_done(last))
     }
 
     /// Drops `value` once every use is done. Its destructor must not block or call the driver.
