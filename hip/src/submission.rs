@@ -62,7 +62,8 @@ pub(crate) fn submit<'env, R>(
 ) -> Result<R> {
     make_room(queue, call)?;
     let _current = queue.timeline.context.make_current()?;
-    let mut work = Submission::begin(queue, call)?;
+    let mut work = Submission::take_turn(queue, call);
+    work.begin()?;
     enqueue(&mut work).map_err(|error| work.explain(error))
 }
 
@@ -81,22 +82,22 @@ fn await_room(timeline: &Timeline, ticket: u64, call: Call) -> Result<()> {
 }
 
 impl<'env> Submission<'env> {
-    /// Inlined, so that the submission is built in place and not copied out of a `Result`.
+    /// Follow it with `begin`. They are apart since moving a submission out of a `Result` is slow.
     #[inline(always)]
-    pub(crate) fn begin(queue: &'env Queue, call: Call) -> Result<Self> {
-        let timeline = &*queue.timeline;
-        let mut turn = timeline.take_turn();
+    pub(crate) fn take_turn(queue: &'env Queue, call: Call) -> Self {
+        Self { call, queue, turn: queue.timeline.take_turn(), ticket: 0, session: None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin(&mut self) -> Result<()> {
+        let timeline = self.turn.timeline;
         timeline.check_open()?;
         if timeline.is_capturing() || timeline.is_in_foreign_capture()? {
-            return Ok(Self {
-                call,
-                queue,
-                turn,
-                ticket: 0,
-                session: Some(own_session(timeline, call)?),
-            });
+            self.session = Some(own_session(timeline, self.call)?);
+        } else {
+            self.ticket = self.turn.next_ticket();
         }
-        Ok(Self { call, queue, ticket: turn.next_ticket(), turn, session: None })
+        Ok(())
     }
 
     #[cold]

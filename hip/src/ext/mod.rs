@@ -82,7 +82,8 @@ pub fn submit_all<'env, R>(
         return Err(call.bad_argument("a stream is listed twice"));
     }
     let begin = |(index, stream): (usize, &'env Stream)| {
-        Ok((index, Submission::begin(&stream.queue, call)?))
+        let mut work = Submission::take_turn(&stream.queue, call);
+        work.begin().map(|()| (index, work))
     };
     let mut begun = ordered.into_iter().map(begin).collect::<Result<Vec<_>>>()?;
     begun.sort_by_key(|&(index, _)| index);

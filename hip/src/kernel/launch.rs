@@ -26,6 +26,7 @@ use crate::track::Access;
 
 /// Up to this many arguments need no heap, if the wide ones have up to twice as many words in all.
 const INLINE_ARGUMENTS: usize = 16;
+const LAUNCH: &str = "Launch::launch";
 const WORD: usize = size_of::<u64>();
 
 mod sealed {
@@ -212,22 +213,18 @@ impl<'a> Launch<'a> {
     #[track_caller]
     pub unsafe fn launch(&self, config: LaunchConfig) -> Result<()> {
         // Inlined, most of these checks are of constants.
-        let (call, kernel) = (Call::here("Launch::launch"), &self.function.0);
+        let (call, kernel) = (Call::here(LAUNCH), &self.function.0);
         let (grid, block) = config.check_axes(call, kernel.limits)?;
         kernel.check_threads(call, config.block.x * config.block.y * config.block.z)?;
         // SAFETY: the caller vouches for the kernel.
-        unsafe { self.enqueue(call, grid, block, config.shared_bytes) }
+        unsafe { self.enqueue(grid, block, config.shared_bytes) }
     }
 
     /// # Safety
     /// As for `launch`.
-    unsafe fn enqueue(
-        &self,
-        call: Call,
-        grid: [u32; 3],
-        block: [u32; 3],
-        shared_bytes: usize,
-    ) -> Result<()> {
+    #[track_caller]
+    unsafe fn enqueue(&self, grid: [u32; 3], block: [u32; 3], shared_bytes: usize) -> Result<()> {
+        let call = Call::here(LAUNCH);
         let (kernel, arguments) = (&self.function.0, &self.arguments[..]);
         if *self.function.device() != self.queue.device {
             return Err(self.on_wrong_device(call));
@@ -244,7 +241,8 @@ impl<'a> Launch<'a> {
         };
 
         submission::submit(self.queue, call, |work| {
-            let shared = kernel.allow_shared(call, shared_bytes)?;
+            let shared =
+                if shared_bytes == 0 { 0 } else { kernel.allow_shared(call, shared_bytes)? };
             for (argument, pointer) in arguments.iter().zip(&mut *pointers) {
                 argument.referent.declare(work)?;
                 pointer.write(self.pointer_to(argument));

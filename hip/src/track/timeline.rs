@@ -329,7 +329,7 @@ impl<'a> Turn<'a> {
 }
 
 impl Drop for Turn<'_> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         let timeline = self.timeline;
         if self.last_ticket == timeline.submitted() {
