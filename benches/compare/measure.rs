@@ -63,6 +63,10 @@ fn time_lanes(case: &Case, lanes: &mut Lanes<'_>) -> Outcome<Duration> {
 }
 
 fn time_lane(work: Work, batch: usize, lane: &mut dyn Lane) -> Outcome<(Instant, Instant)> {
+    // After the long wait for ranks that share a GPU, one call costs as much as ten, whoever makes it.
+    if matches!(work, Work::AllReduce { ranks: 2.., .. }) {
+        lane.enqueue(1)?;
+    }
     let start = Instant::now();
     lane.enqueue(batch)?;
     let enqueued = Instant::now();
