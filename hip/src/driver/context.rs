@@ -14,6 +14,8 @@ use crate::sync::lock;
 
 pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
+    /// The driver's, one load nearer.
+    functions: &'static Functions,
     pub(crate) ordinal: usize,
     /// The only device of a driver that needs no binding is current on every thread.
     is_always_current: bool,
@@ -29,6 +31,7 @@ impl Context {
     pub(crate) fn new(driver: &'static Driver, ordinal: usize) -> Self {
         Self {
             driver,
+            functions: driver.functions(),
             ordinal,
             is_always_current: driver.device_count == 1 && !driver.capabilities.binds_threads,
             workarounds: Workarounds::needed_by(driver.backend, driver.version),
@@ -47,7 +50,7 @@ impl Context {
 
     #[inline]
     pub(crate) fn functions(&self) -> &'static Functions {
-        self.driver.functions()
+        self.functions
     }
 
     #[inline]

@@ -25,6 +25,8 @@ pub struct Function(pub(super) Arc<Kernel>);
 
 pub(super) struct Kernel {
     pub(super) module: Module,
+    /// The module's, one load nearer.
+    device: Device,
     pub(super) name: String,
     pub(super) raw: Handle<hipFunction_t>,
     /// Unknown for an image whose metadata neither we nor the driver can list.
@@ -96,6 +98,7 @@ impl Function {
         };
         Ok(Self(Arc::new(Kernel {
             module: module.clone(),
+            device: module.device().clone(),
             name: name.to_owned(),
             raw: Handle(raw),
             signature: parameters.as_deref().and_then(Signature::of),
@@ -116,7 +119,7 @@ impl Function {
     /// The device that it runs on.
     #[inline]
     pub fn device(&self) -> &Device {
-        self.0.module.device()
+        &self.0.device
     }
 
     /// What it needs from the device.

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::sync::{Deadline, MutexGuard, lock, lock_within, try_lock};
 
 /// With this many fences unread, recording another first retires the finished ones.
-const RETIRE_EVERY: usize = 32;
+const RETIRE_EVERY: usize = 128;
 /// How long an optional fence waits for the lock.
 const LOCK_PATIENCE: Duration = Duration::from_millis(5);
 
