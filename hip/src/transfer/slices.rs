@@ -20,10 +20,11 @@ use crate::track::Wait;
 use crate::{process, recording};
 
 /// One core cannot copy as fast as the bus, so a transfer gets a thread for each so many bytes.
-const BYTES_PER_THREAD: usize = 16 << 20;
-const MOST_THREADS: usize = 4;
-/// Chunks that the device may be filling while a thread empties another.
-const READ_AHEAD: usize = 2;
+const BYTES_PER_THREAD: usize = 4 << 20;
+const MOST_THREADS: usize = 8;
+/// Chunks that the device may be filling while a thread empties another. With more, the threads
+/// would want more chunks than a stream keeps.
+const READ_AHEAD: usize = 1;
 
 impl<S: State> Stream<S> {
     /// Allocates a buffer, and enqueues copying `data` into it. See [`upload_into`](Self::upload_into).
