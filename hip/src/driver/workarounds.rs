@@ -14,7 +14,7 @@ pub(crate) struct Workarounds {
     /// See `Context::guard_kernels`.
     pub(super) guards_kernels: bool,
     /// See `Context::guard_graphs`.
-    pub(super) guards_graphs: bool,
+    pub(crate) guards_graphs: bool,
     /// Whether the edges of graphs are ours to tidy during a capture, and to compare at an update.
     pub(crate) checks_graphs: bool,
     /// See `graph::detour`.

@@ -51,8 +51,10 @@ pub enum GraphUpdate {
 }
 
 impl GraphExec {
-    pub(super) fn new(device: &Device, exec: Owned) -> Self {
-        Self { device: device.clone(), slot: Slot::new(exec), checked_failures: AtomicU64::new(0) }
+    pub(super) fn new(device: &Device, graph: &Owned) -> Result<Self> {
+        let slot = Slot::new(graph.instantiate()?);
+        graph.note_executable(&slot);
+        Ok(Self { device: device.clone(), slot, checked_failures: AtomicU64::new(0) })
     }
 
     /// The device that it runs on.
@@ -117,6 +119,7 @@ impl GraphExec {
                 }
             };
             drop(slot);
+            graph.note_executable(&self.slot);
             self.slot.revoke_when_failed(graph.contents());
             outcome
         })

@@ -62,7 +62,7 @@ impl Graph {
     /// Prepares it for launching. This takes host time, but does not wait for the device.
     #[doc(alias("hipGraphInstantiate", "cudaGraphInstantiate", "cuGraphInstantiate"))]
     pub fn instantiate(&self) -> Result<GraphExec> {
-        Ok(GraphExec::new(&self.device, self.slot.with(|graph| graph.instantiate())?))
+        self.slot.with(|graph| GraphExec::new(&self.device, graph))
     }
 
     /// How many nodes it has.

@@ -1,10 +1,10 @@
 //! Ownership of the driver's graphs and executables.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::task::Poll;
 
 use super::detour::Detour;
@@ -33,6 +33,8 @@ pub(super) struct Owned {
     detour: Option<Detour>,
     /// The part of the contents' launches that it last added to, which spares a repeat their lock.
     last_launch: Cell<Option<Arc<Use>>>,
+    /// For a graph, the executables that the driver may have linked to it.
+    executables: RefCell<Vec<Weak<Slot>>>,
     /// Moved out on drop, so that users' destructors run with the destroy, on a helper thread.
     contents: ManuallyDrop<Arc<Contents>>,
 }
@@ -47,6 +49,7 @@ impl Owned {
             shape: Shape::default(),
             detour: None,
             last_launch: Cell::default(),
+            executables: RefCell::default(),
             contents: ManuallyDrop::new(contents),
         }
     }
@@ -80,6 +83,16 @@ impl Owned {
         }
         exec.shape = shape;
         Ok(exec)
+    }
+
+    /// For a graph: keeps its destruction apart from the launches of an executable that it gave work to.
+    /// Under NVIDIA's tools a launch reads the graph, and a lock of the device's would slow every launch.
+    pub(super) fn note_executable(&self, slot: &Arc<Slot>) {
+        if self.contents.device.core.context.workarounds.guards_graphs {
+            let mut known = self.executables.borrow_mut();
+            known.retain(|other| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(slot));
+            known.push(Arc::downgrade(slot));
+        }
     }
 
     /// For an executable: keeps it and its contents until `ticket` is done. The caller has the turn.
@@ -150,14 +163,23 @@ impl Drop for Owned {
         let contents = unsafe { ManuallyDrop::take(&mut self.contents) };
         let (kind, raw) = (self.kind, Handle(self.raw.0));
         let launches = lock(&contents.launches).snapshot();
-        launches.keep(OnDrop::new(move || destroy(kind, &raw, contents)));
+        let executables = self.executables.take();
+        launches.keep(OnDrop::new(move || destroy(kind, &raw, contents, &executables)));
     }
 }
 
-fn destroy(kind: Kind, raw: &Handle<*mut c_void>, contents: Arc<Contents>) {
+fn destroy(
+    kind: Kind,
+    raw: &Handle<*mut c_void>,
+    contents: Arc<Contents>,
+    executables: &[Weak<Slot>],
+) {
     let context = contents.device.core.context;
+    let mut executables: Vec<_> = executables.iter().filter_map(Weak::upgrade).collect();
+    executables.sort_by_key(Arc::as_ptr);
     // SAFETY: the object's only owner is gone, and its launches are done.
     let destroyed = context.enter().and_then(|_current| unsafe {
+        let _unlaunched: Vec<_> = executables.iter().map(|slot| lock(&slot.0)).collect();
         let _graphs = context.guard_graphs();
         match kind {
             Kind::Graph => ffi!(context, hipGraphDestroy(raw.0.cast())),
