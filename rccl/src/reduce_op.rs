@@ -23,6 +23,7 @@ pub enum ReduceOp {
     Avg,
     /// Their sum, after each rank has multiplied its own by this factor. Ranks may give different
     /// factors. It must be in the range of the buffer's type, and whole for integers; floats round it.
+    /// [`Library::can_scale`](crate::Library::can_scale) says whether the library has it.
     #[doc(alias("ncclRedOpCreatePreMulSum", "ncclRedOpDestroy"))]
     PreMulSum(f64),
 }

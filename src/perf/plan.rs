@@ -54,6 +54,18 @@ impl Plan {
 
         for (dtype, name) in types {
             for &operator in &operators {
+                if matches!(operator, Operator::MulSum) && !library.can_scale(dtype, device, ranks)
+                {
+                    let problem = format!("{library} has no {operator} of {name} for one rank");
+                    if !matches!(
+                        (&options.datatype, &options.op),
+                        (Choice::All, _) | (_, Choice::All)
+                    ) {
+                        return Err(Error::invalid_argument(problem));
+                    }
+                    plan.notes.push(format!("Skipped: {problem}"));
+                    continue;
+                }
                 let task = |&root| Task { collective, dtype, operator, root, ranks, count: 0 };
                 plan.series.extend(roots.iter().map(|root| (task(root), name.clone())));
             }

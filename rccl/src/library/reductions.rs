@@ -3,13 +3,25 @@
 use hip::{Backend, DType, Device, Error, Result, Version};
 use rccl_sys::{compat, ncclDataType_t};
 
-use super::Library;
+use super::{Feature, Library};
 use crate::reduce_op::ReduceOp;
 
 impl Library {
     /// Whether this library can reduce `dtype` on `device`. Every type can be moved.
     pub fn can_reduce(&self, dtype: DType, device: &Device) -> bool {
         self.reducible(dtype, device).is_ok()
+    }
+
+    /// Whether it can also apply [`ReduceOp::PreMulSum`] to that type, with this many ranks.
+    pub fn can_scale(&self, dtype: DType, device: &Device, ranks: usize) -> bool {
+        self.supports(Feature::PreMulSum)
+            && self.can_reduce(dtype, device)
+            && (ranks > 1 || self.scales_alone(dtype))
+    }
+
+    /// NCCL is built without its kernel that scales the 8-bit floats of one rank.
+    fn scales_alone(&self, dtype: DType) -> bool {
+        !matches!(dtype, DType::F8E4M3 | DType::F8E5M2) || self.runtime.backend() != Backend::Nvidia
     }
 
     #[inline]
@@ -42,16 +54,11 @@ impl Library {
     }
 
     /// What to ask for in place of `op` when there are no peers.
-    ///
-    /// NCCL is built without its kernel that scales the 8-bit floats of one rank.
     #[inline]
     pub(crate) fn for_one_rank(&self, op: ReduceOp, dtype: DType) -> Result<ReduceOp> {
         match op {
             ReduceOp::Avg | ReduceOp::PreMulSum(1.0) => Ok(ReduceOp::Sum),
-            ReduceOp::PreMulSum(_)
-                if matches!(dtype, DType::F8E4M3 | DType::F8E5M2)
-                    && self.runtime.backend() == Backend::Nvidia =>
-            {
+            ReduceOp::PreMulSum(_) if !self.scales_alone(dtype) => {
                 let found = format!("one rank, with {self}");
                 Err(Error::unsupported("scaling 8-bit floats", "two ranks or more", found))
             }

@@ -97,7 +97,10 @@ fn reductions(comm: &Communicator, stream: &Stream, ops: &[ReduceOp]) -> Outcome
     assert!(unknown.iter().all(may_be_unknown), "{library} cannot reduce {unknown:?}");
     let check = |dtype: DType| {
         let mut ops = ops.to_vec();
-        if backend() == Backend::Nvidia && comm.size() == 1 && dtype.to_string().starts_with("f8") {
+        let is_unscalable =
+            backend() == Backend::Nvidia && comm.size() == 1 && dtype.to_string().starts_with("f8");
+        assert_eq!(library.can_scale(dtype, comm.device(), comm.size()), !is_unscalable, "{dtype}");
+        if is_unscalable {
             let x = stream.alloc_dyn(dtype, 1)?;
             let scaled = comm.all_reduce_in_place(stream, &x, ReduceOp::PreMulSum(2.0));
             assert_fails!(scaled, Unsupported, "two ranks or more");
