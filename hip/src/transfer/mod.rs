@@ -3,6 +3,7 @@
 
 mod copy;
 mod fill;
+mod host_copy;
 mod slices;
 
 pub use copy::{Copy2d, Memory};

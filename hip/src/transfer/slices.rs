@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 use std::num::NonZero;
-use std::{panic, ptr, thread};
+use std::{panic, thread};
 
 use bytemuck::Pod;
 use hip_sys::hipMemcpyKind;
 
+use super::host_copy::copy_chunk;
 use crate::buffer::Buffer;
 use crate::call::Call;
 use crate::dtype::Element;
@@ -158,10 +159,11 @@ impl Stream {
         buffer: &Buffer<T>,
         offset: usize,
     ) -> Result<()> {
+        let total = buffer.size_in_bytes();
         for (index, chunk) in data.chunks(CHUNK).enumerate() {
             let lease = self.lease(call, chunk.len())?;
             // SAFETY: the lease is that large, and neither the device nor another thread is using it.
-            unsafe { ptr::copy_nonoverlapping(chunk.as_ptr(), lease.start(), chunk.len()) };
+            unsafe { copy_chunk(chunk.as_ptr(), lease.start(), chunk.len(), total) };
             self.stage(call, &lease, data.len() > CHUNK, |work| {
                 let to = work.write(buffer)?.wrapping_byte_add(offset + index * CHUNK);
                 // SAFETY: the chunk lies within the buffer, and both it and the lease outlive the copy.
@@ -185,12 +187,11 @@ impl Stream {
         offset: usize,
         room: &mut [MaybeUninit<u8>],
     ) -> Result<()> {
+        let total = buffer.size_in_bytes();
         let finish = |(lease, ticket, chunk): (Lease, u64, &mut [MaybeUninit<u8>])| {
             self.queue.timeline.wait(ticket, Wait::forever(call))?;
             // SAFETY: the copy into the lease, which is that large, is done.
-            unsafe {
-                ptr::copy_nonoverlapping(lease.start(), chunk.as_mut_ptr().cast(), chunk.len())
-            };
+            unsafe { copy_chunk(lease.start(), chunk.as_mut_ptr().cast(), chunk.len(), total) };
             Ok(())
         };
         let is_pipelined = room.len() > CHUNK;
