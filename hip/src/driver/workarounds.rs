@@ -9,6 +9,8 @@ use crate::version::Version;
 const GUARDS_KERNELS_SINCE: Version = Version::new(6, 3, 0);
 /// Seen on 6.4. The end is a cautious one: the release that mended it is not known.
 const CRASHES_ON_BRANCHES: Range<Version> = Version::new(6, 4, 0)..Version::new(7, 2, 0);
+/// Earlier releases hold the stream until a launch's reference is given back, or take none.
+const RELEASES_LAUNCHES_LATE_SINCE: Version = Version::new(6, 4, 0);
 
 pub(crate) struct Workarounds {
     /// See `Context::guard_kernels`.
@@ -19,6 +21,8 @@ pub(crate) struct Workarounds {
     pub(crate) checks_graphs: bool,
     /// See `graph::detour`.
     pub(crate) detours_branches: bool,
+    /// See `graph::callbacks`.
+    pub(crate) awaits_callbacks: bool,
 }
 
 impl Workarounds {
@@ -30,6 +34,7 @@ impl Workarounds {
             guards_graphs: backend == Backend::Nvidia,
             checks_graphs: backend == Backend::Amd,
             detours_branches: is_hip && CRASHES_ON_BRANCHES.contains(&version),
+            awaits_callbacks: backend == Backend::Amd && version >= RELEASES_LAUNCHES_LATE_SINCE,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Graphs: recorded work that can be launched again and again.
 
+mod callbacks;
 mod detour;
 mod exec;
 mod owned;

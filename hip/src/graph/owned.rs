@@ -7,6 +7,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::Poll;
 
+use super::callbacks;
 use super::detour::Detour;
 use super::shape::Shape;
 use crate::driver::{Handle, ffi};
@@ -175,6 +176,12 @@ fn destroy(
     executables: &[Weak<Slot>],
 ) {
     let context = contents.device.core.context;
+    if matches!(kind, Kind::Exec)
+        && context.workarounds.awaits_callbacks
+        && let Err(error) = callbacks::await_those_due(&contents.device)
+    {
+        log::debug!("destroying an executable that its launches may still hold: {error}");
+    }
     let mut executables: Vec<_> = executables.iter().filter_map(Weak::upgrade).collect();
     executables.sort_by_key(Arc::as_ptr);
     // SAFETY: the object's only owner is gone, and its launches are done.

@@ -1,14 +1,16 @@
 //! Graphs: what they keep alive, launching, inspecting and updating them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, mpsc};
 use std::thread;
 
-use rccl::hip::{self, Buffer, Copy2d, Graph, GraphUpdate};
+use rccl::hip::{self, Buffer, Copy2d, Graph, GraphUpdate, StreamOptions};
 
 use super::instantiate;
 use crate::harness::{Group, Outcome};
-use crate::support::{Drops, Kernels, MOMENT, assert_fails, backend, device, hold, settle};
+use crate::support::{
+    Drops, Kernels, MOMENT, PATIENCE, assert_fails, backend, device, hold, settle,
+};
 
 pub fn groups() -> Vec<Group> {
     vec![
@@ -19,6 +21,7 @@ pub fn groups() -> Vec<Group> {
             .case(a_dropped_executable_finishes_its_launches)
             .case(executables_of_one_graph_are_independent)
             .case(a_graph_and_its_executables_can_go_at_once)
+            .case(a_drop_while_host_closures_are_pending_stalls_nothing)
             .case(launches_on_two_streams_do_not_overlap)
             .case(threads_that_share_a_kernel_keep_their_own_arguments)
             .case(a_host_closure_runs_at_each_launch)
@@ -132,6 +135,49 @@ fn executables_of_one_graph_are_independent() -> Outcome {
         stream.launch_graph(exec)?;
     }
     assert_eq!(stream.download(&counter)?, [102]);
+    Ok(())
+}
+
+/// HIP 6.4 deadlocks if the thread that runs host closures is left to destroy an executable.
+fn a_drop_while_host_closures_are_pending_stalls_nothing() -> Outcome {
+    let device = device()?;
+    let stream = device.stream()?;
+    let (kernels, counter) = (Kernels::load(&device)?, stream.alloc_zeroed::<u32>(4)?);
+    // Destroying a branch's stream blocks only if that branch has waited for another.
+    let exec = instantiate(&stream, |cap| {
+        let branches = (0..4).map(|_| cap.fork()).collect::<hip::Result<Vec<_>>>()?;
+        for (index, branch) in branches.iter().enumerate() {
+            let own = counter.slice(index..=index)?;
+            kernels.add(branch, &own, 1)?;
+            branches[..index].last().map_or(Ok(()), |earlier| branch.wait_stream(earlier))?;
+            kernels.add(branch, &own, 2)?;
+        }
+        Ok(())
+    })?;
+    // More than there are hardware queues, so that one shares a queue with the executable's streams.
+    let others = (0..8).map(|_| device.stream()).collect::<hip::Result<Vec<_>>>()?;
+    // Another priority has queues of its own, so the launch can end while this closure runs.
+    let apart =
+        device.stream_with(StreamOptions::new().priority(*device.priority_range()?.end()))?;
+    let ((begin, begun), (release, released)) = (mpsc::channel::<()>(), mpsc::channel::<()>());
+    apart.run_once_on_host(move || {
+        drop(begin);
+        released.recv_timeout(PATIENCE).unwrap_or(());
+    })?;
+    begun.recv().unwrap_err();
+
+    stream.launch_graph(&exec)?;
+    drop(exec);
+    thread::sleep(MOMENT);
+    let ticks = Arc::new(AtomicU32::new(0));
+    for other in others.iter().chain(&others) {
+        let ticks = Arc::clone(&ticks);
+        other.run_once_on_host(move || _ = ticks.fetch_add(1, Ordering::SeqCst))?;
+    }
+    drop(release);
+
+    device.synchronize_timeout(PATIENCE)?;
+    assert_eq!((ticks.load(Ordering::SeqCst), stream.download(&counter)?), (16, vec![3; 4]));
     Ok(())
 }
 
