@@ -95,18 +95,15 @@ int baseline_allocate(size_t times, void *stream, size_t bytes) {
     return 0;
 }
 
-int baseline_all_reduce(size_t times, void *stream, void *comm, void *to, void *from, size_t len) {
-    while (times--) CHECK(all_reduce(from, to, len, NCCL_FLOAT, NCCL_SUM, comm, stream));
-    return 0;
-}
-
-/* What a watchdog in C would add: an event after each, to tell which one is stuck. */
-int baseline_all_reduce_watched(size_t times, void *stream, void *comm, void *to, void *from, size_t len) {
+/* A watchdog in C would record an event after each, to tell which one is stuck. */
+int baseline_all_reduce(size_t times, void *stream, void *comm, void *to, void *from, size_t len,
+                        int records_events) {
     static void *events[64];
     while (times--) {
+        CHECK(all_reduce(from, to, len, NCCL_FLOAT, NCCL_SUM, comm, stream));
+        if (!records_events) continue;
         void **event = &events[times % 64];
         if (!*event) CHECK(create_event(event, EVENT_UNTIMED));
-        CHECK(all_reduce(from, to, len, NCCL_FLOAT, NCCL_SUM, comm, stream));
         CHECK(record_event(*event, stream));
     }
     return 0;

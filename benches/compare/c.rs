@@ -45,14 +45,7 @@ unsafe extern "C" {
         to: Raw,
         from: Raw,
         len: usize,
-    ) -> c_int;
-    fn baseline_all_reduce_watched(
-        times: usize,
-        stream: Raw,
-        comm: Raw,
-        to: Raw,
-        from: Raw,
-        len: usize,
+        records_events: c_int,
     ) -> c_int;
     fn baseline_launch_graph(times: usize, stream: Raw, exec: Raw) -> c_int;
     fn baseline_decode(
@@ -115,14 +108,17 @@ impl Lane for C<'_> {
                 Work::SmallCopy => copy(Direction::OnDevice, sum, a, rig.a.size_in_bytes()),
                 Work::Allocate => baseline_allocate(times, stream, ALLOCATION),
                 Work::AllReduce { c_records_events, .. } => {
-                    let all_reduce = if c_records_events {
-                        baseline_all_reduce_watched
-                    } else {
-                        baseline_all_reduce
-                    };
-                    self.fixture
-                        .comm()?
-                        .with_raw(|comm| all_reduce(times, stream, comm, sum, a, LEN))?
+                    self.fixture.comm()?.with_raw(|comm| {
+                        baseline_all_reduce(
+                            times,
+                            stream,
+                            comm,
+                            sum,
+                            a,
+                            LEN,
+                            c_records_events.into(),
+                        )
+                    })?
                 }
                 Work::Graph { .. } => {
                     baseline_launch_graph(times, stream, self.fixture.graph()?.as_raw()?)
