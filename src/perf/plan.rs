@@ -52,20 +52,19 @@ impl Plan {
             false => vec![0],
         };
 
+        let pairs = match (&options.datatype, &options.op) {
+            (Choice::Listed(_), Choice::Listed(_)) => Choice::Listed(operators.clone()),
+            _ => Choice::All,
+        };
         for (dtype, name) in types {
-            for &operator in &operators {
-                if matches!(operator, Operator::MulSum) && !library.can_scale(dtype, device, ranks)
-                {
+            let usable_pair = |operator| match operator {
+                Operator::MulSum if !library.can_scale(dtype, device, ranks) => {
                     let problem = format!("{library} has no {operator} of {name} for one rank");
-                    if !matches!(
-                        (&options.datatype, &options.op),
-                        (Choice::All, _) | (_, Choice::All)
-                    ) {
-                        return Err(Error::invalid_argument(problem));
-                    }
-                    plan.notes.push(format!("Skipped: {problem}"));
-                    continue;
+                    Err(Error::invalid_argument(problem))
                 }
+                _ => Ok(operator),
+            };
+            for operator in plan.select(&pairs, operators.iter().copied(), usable_pair)? {
                 let task = |&root| Task { collective, dtype, operator, root, ranks, count: 0 };
                 plan.series.extend(roots.iter().map(|root| (task(root), name.clone())));
             }
