@@ -26,6 +26,7 @@ const NOT_ADAPTED: &[(&str, &str)] = &[
     ("hipGraphAddDependencies", "only HIP's graphs are turned into chains"),
     ("hipGraphRemoveDependencies", "only HIP's graphs are turned into chains"),
     ("hipGraphGetEdges", "only HIP's graphs are turned into chains, or compared by their edges"),
+    ("hipGraphNodeGetType", "only RCCL needs to hear of its host nodes"),
     ("hipGraphClone", "only the workarounds for HIP's graphs copy one"),
     ("hipGraphDestroyNode", "only the workarounds for HIP's graphs copy one"),
     ("hipStreamGetCaptureInfo_v2", "only captures on HIP are given edges without events"),

@@ -27,7 +27,7 @@ pub(crate) use api::exports::{EXPORTS, lookup};
 pub(crate) use error::describe;
 #[cfg(feature = "rccl")]
 pub(crate) use object::RecordedEvent;
-pub(crate) use object::Work;
+pub(crate) use object::{HOST_FUNCTION, Work};
 #[cfg(feature = "rccl")]
 pub(crate) use state::blocking;
 pub(crate) use state::{state, submit};

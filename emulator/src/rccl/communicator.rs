@@ -11,6 +11,7 @@ use super::backlog::Backlog;
 use super::error::{self, Outcome, R, fail, invalid};
 use super::numeric::Type;
 use super::operation::Scalar;
+use super::proxy::Proxy;
 use super::quirks::is_switched_on;
 use super::transport::{Channel, Mailbox, RankInfo};
 use crate::base::machine::machine;
@@ -36,6 +37,7 @@ pub(super) struct Communicator {
     /// Operations that a stream is running now.
     pub(super) running: AtomicUsize,
     pub(super) connections: Mutex<Connections>,
+    pub(super) proxy: Proxy,
     graph_released: Condvar,
 }
 
@@ -83,9 +85,18 @@ impl Communicator {
         }
         let device = members[rank].device;
         allocate_buffers(device)?;
-        let (host, running, connections, graph_released) = Default::default();
-        let communicator =
-            Self { rank, device, members, mailbox, host, running, connections, graph_released };
+        let (host, running, connections, proxy, graph_released) = Default::default();
+        let communicator = Self {
+            rank,
+            device,
+            members,
+            mailbox,
+            host,
+            running,
+            connections,
+            proxy,
+            graph_released,
+        };
         Ok(lock(&COMMUNICATORS).add(Arc::new(communicator)))
     }
 

@@ -182,7 +182,9 @@ impl Batch {
         let entries = operations.iter().map(entries).sum();
         let (first, others) = (streams[0], &streams[1..]);
         let communicator = Arc::clone(call);
+        let (post, host_node) = call.proxy.post(captured);
         let mut work = Work::new(Scope::Kernel, move |memory| {
+            post.iter().for_each(|post| communicator.proxy.take(post));
             exchange::run(&communicator, &operations, memory);
         });
         work.communicates = true;
@@ -208,7 +210,7 @@ impl Batch {
             let end = state.record_event(other, false)?;
             state.order_after(first, &end)?;
         }
-        state.submit(first, &work)?;
+        host_node.iter().chain([&work]).try_for_each(|work| state.submit(first, work))?;
         let done = state.record_event(first, false)?;
         others.iter().try_for_each(|&other| state.order_after(other, &done))?;
         drop(state);

@@ -19,6 +19,7 @@
 //! thread and need no lock.
 
 mod error;
+mod proxy;
 mod quirks;
 
 mod numeric;

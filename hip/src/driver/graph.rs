@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::{fs, io, ptr};
 
-use hip_sys::{hipGraph_t, hipGraphExec_t, hipGraphNode_t};
+use hip_sys::{hipGraph_t, hipGraphExec_t, hipGraphNode_t, hipGraphNodeType};
 
 use super::stack;
 use crate::base::{Error, Result};
@@ -49,6 +49,17 @@ impl RawGraph {
         // SAFETY: the graph is live, and the array has room for `count`.
         unsafe { ffi!(context, hipGraphGetNodes(self.raw(), nodes.as_mut_ptr(), &raw mut count)) }?;
         Ok(nodes)
+    }
+
+    /// # Safety
+    /// They are nodes of this graph.
+    pub(crate) unsafe fn count_host_nodes(&self, nodes: &[hipGraphNode_t]) -> Result<usize> {
+        nodes.iter().try_fold(0, |count, &node| {
+            let mut kind = hipGraphNodeType::hipGraphNodeTypeEmpty;
+            // SAFETY: the caller vouches for the node, and the output is a live local.
+            unsafe { ffi!(self.context, hipGraphNodeGetType(node, &raw mut kind)) }?;
+            Ok(count + usize::from(kind == hipGraphNodeType::hipGraphNodeTypeHost))
+        })
     }
 
     pub(crate) fn edges(&self) -> Result<Edges> {

@@ -8,7 +8,6 @@ use super::Stream;
 use crate::base::process::{self, Callback};
 use crate::base::sync::lock;
 use crate::base::{Call, Error, Result, State};
-use crate::driver::ffi;
 use crate::submit::Submission;
 use crate::track::Sequence;
 use crate::worker::helper;
@@ -65,7 +64,7 @@ impl HostClosure {
         work.retain(Arc::clone(self) as _);
         let data = Arc::as_ptr(self).cast_mut().cast();
         // SAFETY: the stream, or the graph, now keeps `data` alive until the callback has returned.
-        unsafe { ffi!(work.context(), hipLaunchHostFunc(work.raw(), Some(Self::run), data)) }
+        unsafe { work.launch_host_function(Self::run, data) }
     }
 
     /// # Safety

@@ -10,7 +10,7 @@ use super::capture::{self, Capture};
 use super::stream_state::{KeptStream, StreamState};
 use crate::base::{Call, CaptureRule, Error, Result, process};
 use crate::device::Device;
-use crate::driver::Context;
+use crate::driver::{Context, ffi};
 use crate::memory;
 use crate::track::device_wide::{self, Hold};
 use crate::track::{
@@ -22,6 +22,10 @@ use crate::worker::helper::OnDrop;
 pub trait Replay: Send + Sync + 'static {
     /// Called just after the graph is enqueued, still within that submission. It must not block.
     fn replayed(&self, launch: &mut Submission<'_>);
+
+    /// Called before the first launch, if a library has added host nodes to a graph of HIP's. That
+    /// library then does some of its work on the host while the graph runs.
+    fn note_library_host_nodes(&self) {}
 }
 
 /// Exclusive access to a stream for enqueuing work, from [`submit`](crate::ext::submit).
@@ -247,6 +251,23 @@ impl<'env> Submission<'env> {
         if let Some(capture) = &self.capture {
             drop(capture.with_state(|state| Ok(mem::replace(&mut state.must_leak, true))));
         }
+    }
+
+    /// # Safety
+    /// The driver may call `function` with `data` whenever this work runs.
+    pub(crate) unsafe fn launch_host_function(
+        &self,
+        function: unsafe extern "C" fn(*mut c_void),
+        data: *mut c_void,
+    ) -> Result<()> {
+        // SAFETY: the stream is open, and the caller vouches for the rest.
+        unsafe { ffi!(self.context(), hipLaunchHostFunc(self.raw(), Some(function), data)) }?;
+        self.capture.iter().try_for_each(|capture| {
+            capture.with_state(|state| {
+                state.resources.host_nodes += 1;
+                Ok(())
+            })
+        })
     }
 
     pub(crate) fn append_to(

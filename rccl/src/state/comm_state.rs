@@ -76,6 +76,8 @@ pub(crate) struct CommOwner(pub(crate) Arc<CommState>);
 pub(crate) struct CapturedCalls {
     pub(crate) owner: Arc<CommOwner>,
     pub(crate) calls: Arc<Mutex<GraphCalls>>,
+    /// Set if no call may be made while the graph runs. See `Workarounds::calls_overtake_graphs`.
+    pub(crate) is_exclusive: OnceLock<()>,
 }
 
 /// Keeps a failed communicator from being aborted.

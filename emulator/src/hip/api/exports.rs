@@ -114,6 +114,7 @@ exports! { RUNTIME in Functions, hipError_t;
         to: *const hipGraphNode_t, count: usize) => graph::set_edges::<true>;
     hipGraphRemoveDependencies(graph: hipGraph_t, from: *const hipGraphNode_t,
         to: *const hipGraphNode_t, count: usize) => graph::set_edges::<false>;
+    hipGraphNodeGetType(node: hipGraphNode_t, out: *mut hipGraphNodeType) => graph::node_type;
     hipGraphClone(out: *mut hipGraph_t, graph: hipGraph_t) => graph::clone;
     hipGraphDestroyNode(node: hipGraphNode_t) => graph::destroy_node;
     hipGraphDebugDotPrint(graph: hipGraph_t, path: *const c_char, flags: c_uint)

@@ -4,12 +4,12 @@ use std::ffi::c_uint;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use hip_sys::hipGraphNode_t;
+use hip_sys::{hipGraphNode_t, hipGraphNodeType};
 
 use crate::ffi::{Handle, Out};
 use crate::hip::error::{E, INVALID, Outcome, require};
 use crate::hip::object::quirks::GraphLink;
-use crate::hip::object::{Graph, Node, locate, node_handle};
+use crate::hip::object::{Graph, HOST_FUNCTION, Node, locate, node_handle};
 use crate::hip::state::state;
 
 pub(super) fn clone(out: Out<Handle>, graph: Handle) -> Outcome {
@@ -34,6 +34,17 @@ pub(super) fn destroy_node(node: hipGraphNode_t) -> Outcome {
     let _dropped_without_the_lock = graph.nodes.remove(&index).ok_or(INVALID)?;
     graph.edges.retain(|&(parent, child)| parent != index && child != index);
     drop(state);
+    Ok(())
+}
+
+/// Only host nodes are told from kernels.
+pub(super) fn node_type(node: hipGraphNode_t, out: Out<hipGraphNodeType>) -> Outcome {
+    let (out, (graph, index)) = (out.required(INVALID)?, locate(node));
+    let function = state().graphs.get(graph)?.nodes.get(&index).ok_or(INVALID)?.work.function;
+    out.set(match function {
+        HOST_FUNCTION => hipGraphNodeType::hipGraphNodeTypeHost,
+        _ => hipGraphNodeType::hipGraphNodeTypeKernel,
+    });
     Ok(())
 }
 

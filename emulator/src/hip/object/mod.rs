@@ -17,4 +17,4 @@ pub(super) use event::{Event, EventPoint};
 pub(super) use exec::{Exec, Plan};
 pub(super) use graph::{Graph, Node, locate, node_handle};
 pub(super) use stream::{NON_BLOCKING, Stream, StreamPoint};
-pub(crate) use work::Work;
+pub(crate) use work::{HOST_FUNCTION, Work};

@@ -7,6 +7,9 @@ use crate::base::context;
 use crate::kernel::Function;
 use crate::memory::{Memory, Scope};
 
+/// The [`Work::function`] of a host node.
+pub(crate) const HOST_FUNCTION: &str = "hipLaunchHostFunc";
+
 /// Something that a stream runs at once, or records for a graph to run.
 #[derive(Clone)]
 pub(crate) struct Work {

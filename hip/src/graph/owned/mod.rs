@@ -55,6 +55,12 @@ impl OwnedGraph {
 
     /// Applies the workarounds that the graph needs. After an error it must not be launched.
     pub(super) fn lay_out(&mut self) -> Result<()> {
+        if self.copies.is_some() {
+            let _current = self.raw.context.enter()?;
+            // SAFETY: the driver has just listed them.
+            let count = unsafe { self.raw.count_host_nodes(&self.raw.nodes()?) }?;
+            self.resources.report_host_nodes(count);
+        }
         self.layout = Arc::new(Layout::apply(&mut self.raw, &mem::take(&mut self.collectives))?);
         Ok(())
     }

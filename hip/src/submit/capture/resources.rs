@@ -33,6 +33,8 @@ pub(crate) struct GraphResources {
     /// The callbacks to run at each launch, by address.
     pub(crate) hooks: HashMap<usize, Arc<dyn Replay>>,
     pub(crate) has_2d_copy: bool,
+    /// How many host nodes this crate has recorded. Any others are a library's.
+    pub(crate) host_nodes: usize,
     retained: HashMap<usize, Arc<dyn Send + Sync>>,
     snapshots: Vec<HostBlock>,
     snapshot_bytes: usize,
@@ -53,6 +55,7 @@ impl GraphResources {
             collectives: Vec::new(),
             hooks: HashMap::new(),
             has_2d_copy: false,
+            host_nodes: 0,
             retained: HashMap::new(),
             snapshots: Vec::new(),
             snapshot_bytes: 0,
@@ -98,6 +101,13 @@ impl GraphResources {
         // SAFETY: the block has room for `bytes` from `start`, and nothing else has been given that part.
         unsafe { start.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
         Ok(start)
+    }
+
+    /// Tells the hooks if a library has added host nodes, given how many there are in all.
+    pub(crate) fn report_host_nodes(&self, count: usize) {
+        if count > self.host_nodes {
+            self.hooks.values().for_each(|hook| hook.note_library_host_nodes());
+        }
     }
 
     /// Returns the failure of any sequence that the graph has work of.

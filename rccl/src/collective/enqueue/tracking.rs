@@ -1,10 +1,11 @@
 //! Making each call known to what tracks it: `hip`, the registrations, and the flight recorder.
 
-use std::sync::{Arc, MutexGuard};
+use std::sync::{Arc, MutexGuard, OnceLock};
 
 use hip::Result;
 use hip::ext::{Replay, Submission};
 
+use super::backlog;
 use crate::collective::call::PlannedCall;
 use crate::flight::{FlightRecorder, Operation, OperationKind};
 use crate::library::Feature;
@@ -72,7 +73,11 @@ pub(super) fn join_capture(
         lock(&captured.calls).begin_batch();
         return Ok(());
     }
-    let captured = Arc::new(CapturedCalls { owner: Arc::clone(owner), calls: Arc::default() });
+    let captured = Arc::new(CapturedCalls {
+        owner: Arc::clone(owner),
+        calls: Arc::default(),
+        is_exclusive: OnceLock::new(),
+    });
     work.on_replay(&captured)?;
     let mut captures = lock(&owner.0.captures);
     captures.retain(|(_, captured)| captured.strong_count() > 0);
@@ -84,6 +89,18 @@ pub(super) fn join_capture(
 impl Replay for CapturedCalls {
     fn replayed(&self, launch: &mut Submission<'_>) {
         let operation = Operation::without_data(OperationKind::GraphLaunch, launch.location());
-        enter(&self.owner.0, launch, operation).note_graph(&self.calls);
+        let state = &self.owner.0;
+        let mut recorder = enter(state, launch, operation);
+        recorder.note_graph(&self.calls);
+        if self.is_exclusive.get().is_some() {
+            // A full queue makes the next call wait. Other launches need no room.
+            backlog::add(state, &mut recorder, state.workarounds.queue_capacity);
+        }
+    }
+
+    fn note_library_host_nodes(&self) {
+        if self.owner.0.workarounds.calls_overtake_graphs {
+            self.is_exclusive.get_or_init(|| ());
+        }
     }
 }

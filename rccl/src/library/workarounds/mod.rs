@@ -69,6 +69,10 @@ pub(crate) struct Workarounds {
     /// A call outside a group may run *direct kernels*, which cannot talk to the kernels of the same
     /// call inside a group. So the agreement check compares grouping too.
     pub(crate) grouping_selects_kernels: bool,
+    /// Over a network, a graph gives work to the library's proxy thread from host nodes, while an
+    /// eager call does so at once. A call that overtakes an earlier launch in this way hangs or gives
+    /// wrong data, so it waits for that launch. NCCL orders the two by itself.
+    pub(crate) calls_overtake_graphs: bool,
     /// How much a communicator can queue before a call blocks. With all its channels in use,
     /// RCCL 2.21 holds 2,048 operations. NCCL 2.28 blocks at about 10,800.
     pub(crate) queue_capacity: QueueLoad,
@@ -80,6 +84,7 @@ impl Library {
         let is_rccl = self.runtime.backend() != Backend::Nvidia;
         Workarounds {
             queue_capacity: QueueLoad(if is_rccl { 2048 } else { 8192 }),
+            calls_overtake_graphs: is_rccl && ranks > 1,
             ending_invalidates_captures: is_rccl,
             abort_frees_shared_connections: is_rccl,
             shrink_misses_running_work: is_rccl,

@@ -49,6 +49,12 @@ pub fn groups() -> Vec<Group> {
             .ranks(processes)
             .needs(has_allocator)
             .case(Case::named("programs_end", on_processes)),
+        group("emulated_network", processes)
+            .ranks(processes)
+            .needs(Need::Emulator)
+            .env("NCCL_P2P_DISABLE", 1)
+            .env("NCCL_SHM_DISABLE", 1)
+            .case(Case::named("programs_end", on_processes)),
     ]
 }
 
