@@ -29,7 +29,6 @@ const NOT_ADAPTED: &[(&str, &str)] = &[
     ("hipGraphNodeGetType", "only RCCL needs to hear of its host nodes"),
     ("hipGraphClone", "only the workarounds for HIP's graphs copy one"),
     ("hipGraphDestroyNode", "only the workarounds for HIP's graphs copy one"),
-    ("hipStreamGetCaptureInfo_v2", "only captures on HIP are given edges without events"),
     ("hipStreamUpdateCaptureDependencies", "only captures on HIP are given edges without events"),
 ];
 

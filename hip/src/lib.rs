@@ -16,6 +16,7 @@
 //! | order streams, wait and time | [`Event`] |
 //! | compile and launch kernels | [`Device::compile`], [`Module`], [`Stream::kernel`] |
 //! | record work once and replay it | [`Stream::capture`], [`Graph`], [`GraphPool`] |
+//! | work on a framework's stream, or in its capture | [`ExternalStream`] |
 //! | call BLAS or other foreign code | [`Buffer::device_ptr`], [`ext`] |
 //!
 //! These hold for every item, unless its page says otherwise:
@@ -38,6 +39,7 @@
 //! - `nvidia` (default): runs on NVIDIA GPUs too, through the CUDA driver.
 //! - `emulator`: adds GPUs made of host threads, for tests. It is used only when asked for.
 //! - `half`: `half::f16` and `half::bf16` as [`Scalar`]s.
+//! - `dlpack`: the `dlpack` module, which shares tensors with other frameworks.
 
 // The layers, lowest first. A module imports only from those that are declared before it.
 mod base;
@@ -60,6 +62,11 @@ mod stream;
 
 mod graph;
 
+mod external;
+
+#[cfg(feature = "dlpack")]
+pub mod dlpack;
+
 mod kernel;
 
 pub mod ext;
@@ -78,6 +85,7 @@ pub use buffer::{Buffer, IpcHandle, KernelArg, Memory, PinnedBuffer, PinnedRead,
 pub use bytemuck::{self, Pod};
 pub use device::{Device, MemoryInfo, Runtime, RuntimeBuilder};
 pub use driver::{Attribute, GraphSchedule, Properties};
+pub use external::ExternalStream;
 pub use graph::{CaptureGuard, CaptureOptions, Graph, GraphExec, GraphUpdate};
 #[cfg(feature = "half")]
 pub use half;

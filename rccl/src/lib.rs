@@ -41,6 +41,7 @@
 //! - `nvidia` (default): runs on NVIDIA GPUs too, through the CUDA driver and NCCL.
 //! - `emulator`: adds GPUs made of host threads, for tests. It is used only when asked for.
 //! - `half`: `half::f16` and `half::bf16` as element types.
+//! - `dlpack`: `hip::dlpack`, which shares tensors with other frameworks.
 
 // The layers, lowest first. Each imports only from those declared before it.
 mod settings;

@@ -14,6 +14,7 @@ use crate::settings::{self, Variables};
 const CHECK_VARIABLE: &str = "HIP_RS_CHECK_AGREEMENT";
 const MONITOR_VARIABLE: &str = "HIP_RS_MONITOR";
 const SILENCE_VARIABLE: &str = "HIP_RS_SILENCE_LIMIT";
+const EXIT_VARIABLE: &str = "HIP_RS_EXIT_ON_FAILURE";
 const DUMP_VARIABLE: &str = "HIP_RS_DUMP_DIR";
 const BLOCKING_VARIABLE: &str = "NCCL_COMM_BLOCKING";
 
@@ -40,6 +41,7 @@ pub struct CommunicatorOptions {
     channels: Option<RangeInclusive<usize>>,
     monitor: Option<bool>,
     silence_limit: Option<Duration>,
+    exit_on_failure: Option<bool>,
 }
 
 /// Options with every default filled in, and checked.
@@ -49,6 +51,7 @@ pub(crate) struct ResolvedOptions {
     pub(crate) checks_agreement: bool,
     pub(crate) wants_monitor: bool,
     pub(crate) silence_limit: Option<Duration>,
+    pub(crate) exits_on_failure: bool,
     pub(crate) dump_folder: Option<PathBuf>,
     channels: Option<(c_int, c_int)>,
 }
@@ -98,6 +101,16 @@ impl CommunicatorOptions {
         Self { silence_limit: Some(limit), ..self }
     }
 
+    /// Ends the process with status 1 when the communicator fails, before any garbage can be read. By
+    /// default `HIP_RS_EXIT_ON_FAILURE`, or off.
+    ///
+    /// The [failure callbacks](crate::Communicator::on_failure) run first, and the error goes to
+    /// stderr. No destructor or exit handler runs. An [`abort`](crate::Communicator::abort) with no
+    /// unfinished work leaves no garbage, and so does not end the process.
+    pub fn exit_on_failure(self, exit: bool) -> Self {
+        Self { exit_on_failure: Some(exit), ..self }
+    }
+
     pub(crate) fn resolve(&self, library: &Library) -> Result<ResolvedOptions> {
         if settings::flag(BLOCKING_VARIABLE)? == Some(false) {
             let problem = "non-blocking communicators are not supported; unset it, as every call here already has a deadline";
@@ -115,16 +128,12 @@ impl CommunicatorOptions {
                 "the channel range {range:?} must start at 1 or more, and not be empty"
             ))),
         };
+        let flag = |set: Option<bool>, name| set.map_or_else(|| settings::flag(name), |_| Ok(set));
         Ok(ResolvedOptions {
             timeout: self.timeout.map_or_else(settings::default_timeout, check_timeout)?,
-            checks_agreement: match self.check_agreement {
-                Some(check) => check,
-                None => settings::flag(CHECK_VARIABLE)?.unwrap_or(false),
-            },
-            wants_monitor: match self.monitor {
-                Some(monitor) => monitor,
-                None => settings::flag(MONITOR_VARIABLE)?.unwrap_or(true),
-            },
+            checks_agreement: flag(self.check_agreement, CHECK_VARIABLE)?.unwrap_or(false),
+            wants_monitor: flag(self.monitor, MONITOR_VARIABLE)?.unwrap_or(true),
+            exits_on_failure: flag(self.exit_on_failure, EXIT_VARIABLE)?.unwrap_or(false),
             silence_limit: match self.silence_limit {
                 Some(limit) => Some(check_silence_limit(limit).map_err(Error::invalid_argument)?),
                 None => (Variables::PROCESS.time(SILENCE_VARIABLE)?.map(check_silence_limit))

@@ -70,6 +70,7 @@ pub(super) fn runtime(driver: &Library, name: &CStr) -> *mut c_void {
         hipRsFuncSetMaxDynamicSharedBytes => execution::set_max_dynamic_shared_bytes [cuFuncSetAttribute],
     };
     let same = same! { driver, name;
+        hipCtxGetDevice => cuCtxGetDevice,
         hipDeviceSynchronize => cuCtxSynchronize,
         hipDeviceGetStreamPriorityRange => cuCtxGetStreamPriorityRange,
         hipMemGetInfo => cuMemGetInfo_v2,
@@ -85,6 +86,7 @@ pub(super) fn runtime(driver: &Library, name: &CStr) -> *mut c_void {
         hipLaunchHostFunc => cuLaunchHostFunc,
         hipStreamIsCapturing => cuStreamIsCapturing,
         hipStreamBeginCapture => cuStreamBeginCapture_v2,
+        hipStreamGetCaptureInfo_v2 => cuStreamGetCaptureInfo_v2,
         hipStreamEndCapture => cuStreamEndCapture,
         hipThreadExchangeStreamCaptureMode => cuThreadExchangeStreamCaptureMode,
 
@@ -109,6 +111,9 @@ pub(super) fn runtime(driver: &Library, name: &CStr) -> *mut c_void {
         hipGraphLaunch => cuGraphLaunch,
         hipGraphExecDestroy => cuGraphExecDestroy,
         hipGraphDestroy => cuGraphDestroy,
+        hipUserObjectCreate => cuUserObjectCreate,
+        hipUserObjectRelease => cuUserObjectRelease,
+        hipGraphRetainUserObject => cuGraphRetainUserObject,
         hipGraphGetNodes => cuGraphGetNodes,
         hipGraphDebugDotPrint => cuGraphDebugDotPrint,
 

@@ -54,9 +54,7 @@ use crate::memory::{self, GraphPool, PoolStats};
     "CUdevice",
     "CUcontext",
     "CudaContext",
-    "hipDevice_t",
-    "hipGetDevice",
-    "cudaGetDevice"
+    "hipDevice_t"
 ))]
 pub struct Device {
     pub(crate) inner: &'static DeviceState,
@@ -93,6 +91,25 @@ impl Device {
                 describe_visibility()
             ))
         })
+    }
+
+    /// The device that other code has made current on this thread, or device 0 if it has chosen none.
+    /// This crate's own calls never change it.
+    #[doc(alias("hipGetDevice", "cudaGetDevice", "cuCtxGetDevice", "current_device"))]
+    pub fn current() -> Result<Self> {
+        let context = Self::new(0)?.context()?;
+        let mut ordinal: c_int = 0;
+        // SAFETY: the output is a live local.
+        unsafe { ffi!(context, hipGetDevice(&raw mut ordinal)) }?;
+        // The NVIDIA adapter gives a negative token unless it has selected that context itself.
+        if ordinal < 0 {
+            // SAFETY: the output is a live local.
+            match unsafe { ffi!(context, hipCtxGetDevice(&raw mut ordinal)) } {
+                Err(error) if error.has_code(hipError_t::hipErrorInvalidContext) => ordinal = 0,
+                outcome => outcome?,
+            }
+        }
+        Self::new(ordinal as usize)
     }
 
     /// Every visible device. If there is none, the error says what to check.

@@ -25,7 +25,7 @@ pub(crate) struct RawGraph {
 
 impl RawGraph {
     /// # Safety
-    /// `raw` is a graph of that context's device, which nothing else owns.
+    /// `raw` is a graph of that context's device, which nothing else destroys or edits meanwhile.
     pub(crate) unsafe fn new(context: &'static Context, raw: hipGraph_t) -> Self {
         Self { context, raw: Handle(raw) }
     }
@@ -76,10 +76,16 @@ impl RawGraph {
     /// Removes every edge, and returns them.
     pub(crate) fn take_edges(&mut self) -> Result<Edges> {
         let edges = self.edges()?;
+        // SAFETY: the driver has just listed them.
+        unsafe { self.remove_edges(&edges) }.map(|()| edges)
+    }
+
+    /// # Safety
+    /// They are edges of this graph.
+    pub(crate) unsafe fn remove_edges(&mut self, edges: &Edges) -> Result<()> {
         let (from, to, count) = (edges.from.as_ptr(), edges.to.as_ptr(), edges.from.len());
-        // SAFETY: the arrays hold that many of this graph's edges.
-        unsafe { ffi!(self.context, hipGraphRemoveDependencies(self.raw(), from, to, count)) }?;
-        Ok(edges)
+        // SAFETY: the arrays hold that many edges, for which the caller vouches.
+        unsafe { ffi!(self.context, hipGraphRemoveDependencies(self.raw(), from, to, count)) }
     }
 
     /// Makes each of `nodes` wait for the one before.

@@ -22,6 +22,8 @@
 //! | HIP 5 miscounts the edges of a node that is destroyed with them. | The edges are removed first. | `driver::graph` |
 //! | Instantiating a graph or looking up a kernel crashes with another device current. | Their device is made current. | `driver::graph`, `kernel::function` |
 //! | Destroying an executable can block for long. | At most 12 threads on each device do so. | `graph::workarounds::destroy_limit` |
+//! | HIP follows an event's pointer to a stream that its owner may be capturing, or have destroyed. | Work for an external stream runs on one of ours. | `external` |
+//! | HIP 6.2 dereferences `hipStreamLegacy`. | We pass null, which names the same stream. | `external` |
 //! | HIP trusts the offsets in a code image, and reads past a truncated one. | Images are checked first. | `kernel::code_object` |
 
 use std::ops::Range;
@@ -54,6 +56,9 @@ pub(crate) struct Workarounds {
     /// Old HIP lists a node once for each wait that leads to it, and then refuses the stream's next
     /// node for naming a dependency twice. `submit::capture::edges` removes the repeats.
     pub(crate) merges_dependencies: bool,
+    /// HIP keeps the redundant edges of a fork and a join, and can crash on a join into a fork. We
+    /// cannot rewrite another library's graph, so `external::capture` sets the edges by itself.
+    pub(crate) sets_foreign_edges: bool,
     /// HIP loses edges and crashes on graphs with branches. `graph::workarounds::chain` rewrites them.
     pub(crate) chains_graphs: bool,
     /// HIP can give two nodes one number, and then skips one. `graph::workarounds::numbers` finds
@@ -93,6 +98,7 @@ impl Workarounds {
             locks_kernels: is_hip && version < HIP_LOCKS_KERNELS_SINCE,
             locks_graphs: driver.backend != Backend::Amd,
             merges_dependencies: is_hip && version < HIP_MERGES_DEPENDENCIES_SINCE,
+            sets_foreign_edges: is_hip,
             chains_graphs: driver.graph_schedule == GraphSchedule::Chain,
             checks_node_numbers: is_hip && HIP_SKIPS_REPEATED_NUMBERS.contains(&version),
             instantiates_on_a_large_stack: is_hip,

@@ -1,7 +1,7 @@
 //! Building a kernel's arguments, and launching it.
 
 use std::ffi::c_void;
-use std::mem::MaybeUninit;
+use std::mem::{self, MaybeUninit};
 use std::sync::Arc;
 use std::{fmt, ptr};
 
@@ -36,7 +36,9 @@ struct Argument<'a> {
 pub struct Launch<'a> {
     stream: &'a StreamState,
     function: &'a Function,
-    arguments: SmallVec<[Argument<'a>; INLINE_ARGUMENTS]>,
+    /// They borrow for `'a`. If the type said so, `SmallVec`'s destructor would keep those borrows
+    /// until the end of the builder's scope.
+    arguments: SmallVec<[Argument<'static>; INLINE_ARGUMENTS]>,
     signature: Signature,
     wide: SmallVec<[u64; 2 * INLINE_ARGUMENTS]>,
     /// Buffers that the kernel reaches through addresses in other arguments.
@@ -96,6 +98,15 @@ impl<'a> Launch<'a> {
         self
     }
 
+    /// Adds the next argument, which is a pointer to `buffer`, or null for `None`.
+    #[inline]
+    pub fn optional_arg<T: Element>(&mut self, buffer: Option<&'a Buffer<T>>) -> &mut Self {
+        match buffer {
+            Some(buffer) => self.arg(buffer),
+            None => self.arg(0_usize),
+        }
+    }
+
     /// Adds the next argument by value, as its bytes. For a type that is known only at run time.
     #[inline]
     pub fn arg_bytes(&mut self, bytes: &[u8]) -> &mut Self {
@@ -115,7 +126,10 @@ impl<'a> Launch<'a> {
     fn push(&mut self, bytes: &[u8], operand: Option<Operand<'a>>) {
         let word = if bytes.len() <= WORD { to_word(bytes) } else { self.push_wide(bytes) };
         self.signature = self.signature.then(bytes.len(), operand.is_some());
-        self.arguments.push(Argument { word, size: bytes.len(), operand });
+        let argument = Argument { word, size: bytes.len(), operand };
+        // SAFETY: only methods of this builder read it, and `'a` lasts through their calls. It has no
+        // destructor.
+        self.arguments.push(unsafe { mem::transmute::<Argument<'a>, Argument<'static>>(argument) });
     }
 
     fn push_wide(&mut self, bytes: &[u8]) -> u64 {

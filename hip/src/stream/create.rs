@@ -126,7 +126,9 @@ impl Stream {
     /// Adopts somebody else's stream. It is never destroyed here: `owner` is dropped instead, on a
     /// background thread, after the last handle and all work.
     ///
-    /// While foreign code has it in a capture, calls on it fail and leave that capture intact.
+    /// While foreign code has it in a capture, calls on it fail and leave that capture intact. For a
+    /// framework's current stream, use [`ExternalStream`](crate::ExternalStream), which has none of
+    /// these limits.
     ///
     /// # Errors
     /// The null, legacy and per-thread streams are refused, since using them breaks captures.

@@ -98,6 +98,8 @@ impl Submission<'_> {
         access: Access,
     ) -> Result<()> {
         if let Some(capture) = &self.capture {
+            capture
+                .require_own(self.call, "its replays could not be kept from the host's guards")?;
             return capture.with_state(|state| {
                 state.resources.hold_guarded(memory, access);
                 Ok(())

@@ -157,7 +157,8 @@ impl Teardown {
 impl RawStream {
     /// The stream is closed and done.
     fn destroy(self) -> Result<()> {
-        let outcome = if self.timeline.is_adopted { Ok(()) } else { destroy(&self.timeline) };
+        let is_ours = !self.timeline.is_adopted && !self.timeline.is_observed();
+        let outcome = if is_ours { destroy(&self.timeline) } else { Ok(()) };
         drop(self.owner);
         outcome
     }

@@ -146,6 +146,12 @@ impl<'env> Submission<'env> {
         self.capture.is_some()
     }
 
+    /// Whether it is being recorded into [another library's graph](crate::ExternalStream::allow_capture).
+    /// A launch of that graph is [reported](Replay::replayed) only once it has begun to run.
+    pub fn is_in_external_capture(&self) -> bool {
+        self.capture.as_ref().is_some_and(|capture| capture.is_foreign)
+    }
+
     /// A number that names the capture within this process, if the work is being captured.
     pub fn capture_id(&self) -> Option<u64> {
         self.capture.as_ref().map(|capture| capture.id.number())

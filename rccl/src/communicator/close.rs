@@ -33,6 +33,35 @@ impl Communicator {
         }
     }
 
+    /// Has `callback` called with the communicator's failure, which may be an [`abort`](Self::abort).
+    /// It is for a host that waits for its own streams, and so would never hear of the failure.
+    ///
+    /// It runs on a background thread, while the failed work is still stuck. After half a second that
+    /// work is aborted all the same, and the host can read its garbage. So set a flag, and do anything
+    /// slow afterwards. With the [job monitor](crate::monitor) off, a peer's abort can come first.
+    ///
+    /// If the communicator has already failed, `callback` is called at once. Communicators that are
+    /// made from this one do not inherit it. If it holds a handle, it keeps the communicator open.
+    ///
+    /// ```
+    /// use std::sync::{Arc, OnceLock};
+    ///
+    /// # rccl::hip::Runtime::builder().fall_back_to_emulator().init()?;
+    /// # let comm = rccl::Communicator::init_all(&[rccl::hip::Device::new(0)?])?.remove(0);
+    /// let failure = Arc::new(OnceLock::new());
+    /// let seen = Arc::clone(&failure);
+    /// comm.on_failure(move |error| drop(seen.set(error.to_string())));
+    /// comm.abort();
+    /// # while failure.get().is_none() {}
+    /// assert!(failure.get().unwrap().contains("aborted"));
+    /// # Ok::<(), rccl::Error>(())
+    /// ```
+    pub fn on_failure(&self, callback: impl FnOnce(&Error) + Send + 'static) {
+        if ext::is_running() {
+            self.state().failure_callbacks.add(Box::new(callback));
+        }
+    }
+
     /// Closes the communicator for every handle, and blocks until its work is done and the library
     /// has freed it. Graphs that captured it are destroyed. Every rank should close, or drop, at
     /// about the same time. Ranks in one process are freed together, so only the last of them to

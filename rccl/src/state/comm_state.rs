@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use hip::ext::{self, Marker, Sequence};
 use hip::{Device, Error, Result, Stream};
 
+use super::callbacks::FailureCallbacks;
 use super::comm_lock::{CommLock, closed};
 use super::local_ranks::LocalRanks;
 use super::raw::RawComm;
@@ -39,6 +40,9 @@ pub(crate) struct CommState {
     pub(crate) previous_stream: PreviousStream,
     /// Its calls in each graph, by the id of the capture.
     pub(crate) captures: Mutex<Vec<(u64, Weak<CapturedCalls>)>>,
+    /// It has a clone for each graph that a call must not overtake, but whose launches are seen late.
+    pub(crate) unseen_graphs: Arc<()>,
+    pub(crate) failure_callbacks: FailureCallbacks,
     pub(crate) name: Mutex<String>,
     /// Its place in the job monitor, if it has one.
     pub(crate) member: Option<Member>,
@@ -76,8 +80,11 @@ pub(crate) struct CommOwner(pub(crate) Arc<CommState>);
 pub(crate) struct CapturedCalls {
     pub(crate) owner: Arc<CommOwner>,
     pub(crate) calls: Arc<Mutex<GraphCalls>>,
-    /// Set if no call may be made while the graph runs. See `Workarounds::calls_overtake_graphs`.
-    pub(crate) is_exclusive: OnceLock<()>,
+    /// Whether another library owns the graph.
+    pub(crate) is_external: bool,
+    /// Set if no call may be made while the graph runs. See `Workarounds::calls_overtake_graphs`. It
+    /// holds the communicator's `unseen_graphs` if the graph is external.
+    pub(crate) exclusion: OnceLock<Option<Arc<()>>>,
 }
 
 /// Keeps a failed communicator from being aborted.
@@ -135,6 +142,8 @@ impl CommState {
             side_stream: Mutex::default(),
             previous_stream: PreviousStream::default(),
             captures: Mutex::default(),
+            unseen_graphs: Arc::default(),
+            failure_callbacks: FailureCallbacks::default(),
             name: Mutex::new(name),
             member,
             previous_ranks: OnceLock::new(),

@@ -124,6 +124,7 @@ impl CommState {
             if !is_abort {
                 log::error!("aborting a communicator: {error}");
             }
+            self.announce_failure();
         }
         is_first
     }

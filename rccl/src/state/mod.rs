@@ -8,6 +8,7 @@
 //! | `seen_calls` | which calls the library already has connections for |
 //! | `registrations`, `registered` | registered buffers, and the work that relies on them |
 //! | `failure`, `watchdog` | failing a communicator, and the thread that does so at a deadline |
+//! | `callbacks` | telling the program of a failure, or ending it |
 //! | `monitored` | what the job monitor does to a rank |
 //! | `report` | describing a rank, and its failure |
 //! | `teardown` | destroying or aborting the C communicator in the background |
@@ -36,7 +37,8 @@
 //! - Nor is it aborted while it has an `AbortHold`. Those last until the job monitor has told every
 //!   rank that its garbage could reach.
 //! - Only the first failure and the first ending count.
-//! - Teardown runs on helper threads. A drop never blocks, and `fail` waits only for a verdict.
+//! - Teardown runs on helper threads. A drop never blocks, and `fail` waits only for a verdict and
+//!   briefly for the failure callbacks.
 //!
 //! # Locks
 //!
@@ -62,6 +64,7 @@
 //!
 //! `CommState::side_stream` is held while `hip` creates a stream, and is taken under no other lock.
 
+mod callbacks;
 mod comm_lock;
 mod comm_state;
 pub(crate) mod exit;

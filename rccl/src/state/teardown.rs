@@ -139,7 +139,9 @@ impl CommState {
             }
         };
         let work = other.running_work();
-        other.sequence.fail(lost);
+        if other.sequence.fail(lost) {
+            other.announce_failure();
+        }
         // Look again, since it may have enqueued more work just before it failed.
         let Some(work) = other.running_work().or(work) else { return };
         other.end(Ending::Abort);
@@ -157,6 +159,7 @@ impl CommState {
 
     fn report_end(&self, outcome: Result<()>) {
         self.previous_stream.clear();
+        self.failure_callbacks.clear();
         if let Err(error) =
             self.ended.get_or_init(|| outcome.map_err(|error| error.with_rank(self.rank)))
         {

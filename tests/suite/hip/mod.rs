@@ -4,7 +4,9 @@ mod capture;
 mod capture_rules;
 mod counts;
 mod devices;
+mod dlpack;
 mod early_receives;
+mod external;
 mod faults;
 mod foreign;
 mod graph_faults;
@@ -37,7 +39,9 @@ pub fn groups() -> Vec<Group> {
         capture_rules::groups(),
         counts::groups(),
         devices::groups(),
+        dlpack::groups(),
         early_receives::groups(),
+        external::groups(),
         faults::groups(),
         foreign::groups(),
         graph_faults::groups(),

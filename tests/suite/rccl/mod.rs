@@ -6,6 +6,7 @@ mod arguments;
 mod backlog;
 mod collectives;
 mod derived;
+mod external;
 mod field;
 mod fp8;
 mod graphs;
@@ -35,6 +36,7 @@ pub fn groups() -> Vec<Group> {
         monitor::groups(),
         peers::groups(),
         stalls::groups(),
+        external::groups(),
         teardown::groups(),
         backlog::groups(),
         releases::groups(),

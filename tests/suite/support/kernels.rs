@@ -109,6 +109,13 @@ kernels! {
         gpu.write(out, &[a.into(), b, c.into(), d as u64]);
     }
 
+    r#"extern "C" __global__ void address_of(unsigned long long *out, const unsigned *x) {
+        *out = (unsigned long long)x;
+    }"#
+    fn address_of(gpu, out: Ptr<u64>, x: Ptr<u32>) {
+        gpu.write(out, &[x.address() as u64]);
+    }
+
     r#"extern "C" __global__ void spin(volatile unsigned *flag) {
         while (*flag == 0) {}
     }"#

@@ -1,5 +1,6 @@
 //! What tests of every part share.
 
+pub mod framework;
 mod hold;
 pub mod kernels;
 pub mod numbers;

@@ -15,6 +15,7 @@ pub(super) fn begin(handle: Handle, mode: Mode) -> Outcome {
     require(mode.0 <= RELAXED.0, INVALID)?;
     require(!is_null(handle), E::hipErrorStreamCaptureUnsupported)?;
     let state = &mut *state();
+    let handle = state.resolve(handle)?;
     let stream = state.streams.get(handle)?;
     if let Some(member) = &stream.capture {
         require(member.invalidated, E::hipErrorIllegalState)?;
@@ -115,6 +116,7 @@ pub(super) unsafe fn update_dependencies(
 ) -> Outcome {
     require(flags <= 1 && (count == 0 || !nodes.is_null()), INVALID)?;
     let state = &mut *state();
+    let handle = state.resolve(handle)?;
     let frontier =
         &mut state.streams.get(handle)?.capture.as_mut().ok_or(E::hipErrorIllegalState)?.frontier;
     let capture =

@@ -7,7 +7,7 @@ use hip_sys::rtc::{hiprtcProgram, hiprtcResult};
 use hip_sys::*;
 
 use super::rtc as compiler;
-use super::{allocate, capture, copy, device, event, exec, graph, module, stream};
+use super::{allocate, capture, copy, device, event, exec, graph, module, stream, user_object};
 use crate::base::machine;
 use crate::ffi::{self, Export, calls, exports};
 use crate::hip::error;
@@ -31,6 +31,7 @@ exports! { RUNTIME in Functions, hipError_t;
 
     hipGetDeviceCount(out: *mut c_int) => device::count;
     hipGetDevice(out: *mut c_int) => device::get;
+    hipCtxGetDevice(out: *mut c_int) => device::get;
     hipSetDevice(device: c_int) => device::set;
     hipDeviceGetAttribute(out: *mut c_int, attribute: hipDeviceAttribute_t, device: c_int)
         => device::attribute;
@@ -119,6 +120,11 @@ exports! { RUNTIME in Functions, hipError_t;
     hipGraphDestroyNode(node: hipGraphNode_t) => graph::destroy_node;
     hipGraphDebugDotPrint(graph: hipGraph_t, path: *const c_char, flags: c_uint)
         => graph::print_dot;
+    hipUserObjectCreate(out: *mut hipUserObject_t, data: *mut c_void, destroy: hipHostFn_t,
+        count: c_uint, flags: c_uint) => user_object::create;
+    hipUserObjectRelease(object: hipUserObject_t, count: c_uint) => user_object::release;
+    hipGraphRetainUserObject(graph: hipGraph_t, object: hipUserObject_t, count: c_uint,
+        flags: c_uint) => user_object::retain;
 
     hipModuleLoadData(out: *mut hipModule_t, image: *const c_void) => module::load;
     hipModuleUnload(module: hipModule_t) => module::unload;

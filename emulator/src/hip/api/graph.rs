@@ -15,8 +15,9 @@ use crate::hip::state::state;
 pub(super) fn clone(out: Out<Handle>, graph: Handle) -> Outcome {
     let out = out.required(INVALID)?;
     let mut state = state();
-    let Graph { nodes, edges, .. } = state.graphs.get(graph)?;
-    let copy = Graph { nodes: nodes.clone(), edges: edges.clone(), link: GraphLink::default() };
+    let Graph { nodes, edges, user_objects, .. } = state.graphs.get(graph)?;
+    let (nodes, edges, user_objects) = (nodes.clone(), edges.clone(), user_objects.clone());
+    let copy = Graph { nodes, edges, link: GraphLink::default(), user_objects };
     out.set(state.graphs.add(copy));
     Ok(())
 }
@@ -40,7 +41,7 @@ pub(super) fn destroy_node(node: hipGraphNode_t) -> Outcome {
 /// Only host nodes are told from kernels.
 pub(super) fn node_type(node: hipGraphNode_t, out: Out<hipGraphNodeType>) -> Outcome {
     let (out, (graph, index)) = (out.required(INVALID)?, locate(node));
-    let function = state().graphs.get(graph)?.nodes.get(&index).ok_or(INVALID)?.work.function;
+    let function = state().graph(graph)?.nodes.get(&index).ok_or(INVALID)?.work.function;
     out.set(match function {
         HOST_FUNCTION => hipGraphNodeType::hipGraphNodeTypeHost,
         _ => hipGraphNodeType::hipGraphNodeTypeKernel,
@@ -66,7 +67,7 @@ unsafe fn list(graph: Handle, nodes: &[usize], out: *mut hipGraphNode_t, room: u
 /// # Safety
 /// `count` is null or valid. Unless it is null, `nodes` has room for `*count` entries.
 pub(super) unsafe fn nodes(graph: Handle, out: *mut hipGraphNode_t, count: *mut usize) -> Outcome {
-    let nodes = state().graphs.get(graph)?.breadth_first()?;
+    let nodes = state().graph(graph)?.breadth_first()?;
     // SAFETY: promised by the caller.
     unsafe {
         let count = count.as_mut().ok_or(INVALID)?;
@@ -84,8 +85,7 @@ pub(super) unsafe fn edges(
     count: *mut usize,
 ) -> Outcome {
     require(from.is_null() == to.is_null(), INVALID)?;
-    let (parents, children): (Vec<_>, Vec<_>) =
-        state().graphs.get(graph)?.edges.iter().copied().unzip();
+    let (parents, children): (Vec<_>, Vec<_>) = state().graph(graph)?.edges.iter().copied().unzip();
     // SAFETY: promised by the caller.
     unsafe {
         let count = count.as_mut().ok_or(INVALID)?;
@@ -107,7 +107,7 @@ pub(super) unsafe fn set_edges<const ADDS: bool>(
 ) -> Outcome {
     require(count == 0 || !from.is_null() && !to.is_null(), INVALID)?;
     let mut state = state();
-    let Graph { nodes, edges, .. } = state.graphs.get(handle)?;
+    let Graph { nodes, edges, .. } = state.graph(handle)?;
     (0..count).try_for_each(|position| {
         // SAFETY: promised by the caller.
         let ends = [from, to].map(|list| locate(unsafe { list.add(position).read() }));

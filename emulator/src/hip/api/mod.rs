@@ -15,3 +15,4 @@ mod graph;
 mod module;
 pub(super) mod rtc;
 mod stream;
+mod user_object;

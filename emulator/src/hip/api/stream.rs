@@ -9,7 +9,7 @@ use crate::ffi::{Handle, Out};
 use crate::hip::device::{self, PRIORITIES};
 use crate::hip::error::{E, INVALID, Outcome, require, store};
 use crate::hip::object::{NON_BLOCKING, Stream, StreamPoint, Work, quirks};
-use crate::hip::state::{self, Restriction, is_null, state};
+use crate::hip::state::{self, Restriction, state};
 use crate::memory::{Memory, Scope};
 
 pub(super) fn synchronize_device() -> Outcome {
@@ -33,8 +33,8 @@ pub(super) fn create(out: Out<Handle>, flags: c_uint) -> Outcome {
 }
 
 pub(super) fn destroy(handle: Handle) -> Outcome {
-    require(!is_null(handle), E::hipErrorInvalidHandle)?;
     let mut state = state();
+    require(state.resolve(handle)? == handle, E::hipErrorInvalidHandle)?;
     let _abandoned = state.abandon_capture_of(handle);
     let end = state.streams.live.get(&handle).map(Stream::end);
     drop(state);

@@ -51,6 +51,7 @@ impl Plan {
         let copy = |index| (index, Node::clone(&graph.nodes[&index]));
         let mut steps: Vec<_> = graph.running_order()?.into_iter().map(copy).collect();
         let needs = steps.iter_mut().filter_map(|(_, node)| node.work.user_object.take());
+        let needs = needs.chain(graph.user_objects.iter().cloned());
         let needs = needs.map(|object| Arc::downgrade(&object)).collect();
         steps.truncate(quirks::nodes_that_run(steps.iter().map(|(_, node)| node.number)));
         Ok(Self {

@@ -1,5 +1,6 @@
 //! A graph: its nodes and edges, and the handles of nodes.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
@@ -30,6 +31,7 @@ pub(crate) struct Graph {
     pub(crate) nodes: BTreeMap<usize, Arc<Node>>,
     pub(crate) edges: BTreeSet<(usize, usize)>,
     pub(crate) link: GraphLink,
+    pub(crate) user_objects: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 pub(crate) fn node_handle(graph: Handle, index: usize) -> hipGraphNode_t {

@@ -11,7 +11,9 @@ use super::table::{State, is_null};
 use crate::base::violation::ViolationKind;
 use crate::ffi::Handle;
 use crate::hip::error::{E, INVALID, Outcome, require};
-use crate::hip::object::{Capture, Frontier, GLOBAL, Membership, Node, RELAXED, Work, quirks};
+use crate::hip::object::{
+    Capture, Frontier, GLOBAL, Graph, Membership, Node, RELAXED, Work, quirks,
+};
 
 thread_local! {
     static THREAD_MODE: Cell<Mode> = const { Cell::new(GLOBAL) };
@@ -34,6 +36,14 @@ pub(crate) enum Restriction {
 }
 
 impl State {
+    /// A finished graph, or that of an open capture.
+    pub(crate) fn graph(&mut self, handle: Handle) -> Outcome<&mut Graph> {
+        match self.captures.get_mut(&handle) {
+            Some(capture) => Ok(&mut capture.graph),
+            None => self.graphs.get(handle),
+        }
+    }
+
     pub(crate) fn restrict(&mut self, restriction: Restriction) -> Outcome {
         let thread_mode = THREAD_MODE.get();
         let is_hit = |capture: &&Capture| match restriction {
@@ -73,6 +83,7 @@ impl State {
 
     pub(crate) fn add_node(&mut self, stream: Handle, work: &Work) -> Outcome {
         let invalidated = E::hipErrorStreamCaptureInvalidated;
+        let stream = self.resolve(stream)?;
         let stream = self.streams.get(stream)?;
         let member = stream.capture.as_mut().filter(|m| !m.invalidated).ok_or(invalidated)?;
         let Capture { graph, numbering, .. } =
@@ -100,6 +111,7 @@ impl State {
     ) -> Outcome {
         let isolation = E::hipErrorStreamCaptureIsolation;
         require(!is_null(waiter), isolation)?;
+        let waiter = self.resolve(waiter)?;
         let stream = self.streams.get(waiter)?;
         let Some(capture) = self.captures.get_mut(&frontier.capture) else {
             return ViolationKind::Capture.refuse(isolation, "the event's capture has ended");

@@ -1,7 +1,9 @@
 //! The tables of all objects, and the lookup of streams.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, ThreadId};
 
 use crate::base::resources::Resources;
 use crate::base::sync::lock;
@@ -11,13 +13,16 @@ use crate::hip::error::{E, INVALID, Outcome};
 use crate::hip::object::{Capture, Event, Exec, Graph, Stream, StreamPoint};
 use crate::kernel::{Function, Module};
 
-/// Null, `hipStreamLegacy` and `hipStreamPerThread` all stand for the null stream here.
-const LAST_SPECIAL_HANDLE: Handle = Handle(2);
+/// `hipStreamLegacy`, which is another name for the null stream, and `hipStreamPerThread`.
+const LEGACY: Handle = Handle(1);
+const PER_THREAD: Handle = Handle(2);
 
 /// All handles. Nothing blocks, and no closure of a user is dropped, while this is locked.
 static STATE: Mutex<State> = Mutex::new(State {
     streams: Objects::new("stream", E::hipErrorInvalidHandle),
     null_streams: BTreeMap::new(),
+    thread_streams: Vec::new(),
+    user_objects: Objects::new("user object", INVALID),
     captures: BTreeMap::new(),
     events: Objects::new("event", E::hipErrorInvalidHandle),
     graphs: Objects::new("graph", INVALID),
@@ -30,6 +35,10 @@ pub(crate) struct State {
     pub(crate) streams: Objects<Stream, E>,
     /// By device; made on first use.
     pub(crate) null_streams: BTreeMap<usize, Handle>,
+    /// By device and thread; made on first use.
+    thread_streams: Vec<((usize, ThreadId), Handle)>,
+    /// Each with the number of references that its creator holds.
+    pub(crate) user_objects: Objects<(Arc<dyn Any + Send + Sync>, u32), E>,
     pub(crate) captures: BTreeMap<Handle, Capture>,
     pub(crate) events: Objects<Event, E>,
     pub(crate) graphs: Objects<Graph, E>,
@@ -43,12 +52,21 @@ pub(crate) fn state() -> MutexGuard<'static, State> {
 }
 
 pub(crate) fn is_null(stream: Handle) -> bool {
-    stream <= LAST_SPECIAL_HANDLE
+    stream <= LEGACY
 }
 
 impl State {
-    /// Replaces a null handle by that of the current device's null stream.
+    /// Replaces the null or the per-thread handle by the stream that it names on this thread.
     pub(crate) fn resolve(&mut self, stream: Handle) -> Outcome<Handle> {
+        if stream == PER_THREAD {
+            let key = (device::current()?, thread::current().id());
+            if let Some(&(_, known)) = self.thread_streams.iter().find(|(known, _)| *known == key) {
+                return Ok(known);
+            }
+            let made = self.streams.add(Stream::new(key.0, 0, 0));
+            self.thread_streams.push((key, made));
+            return Ok(made);
+        }
         if !is_null(stream) {
             return Ok(stream);
         }
@@ -85,7 +103,8 @@ impl State {
 
 pub(crate) fn count(resources: &mut Resources) {
     let state = state();
-    resources.streams = state.streams.live.len() - state.null_streams.len();
+    resources.streams =
+        state.streams.live.len() - state.null_streams.len() - state.thread_streams.len();
     resources.captures = state.captures.len();
     resources.events = state.events.live.len();
     resources.graphs = state.graphs.live.len();

@@ -44,7 +44,7 @@ impl Copy2d {
     }
 
     /// The elements from the first that is copied to the last, on one side.
-    fn extent(&self, call: Call, side: &str, pitch: usize, len: usize) -> Result<usize> {
+    pub(super) fn extent(&self, call: Call, side: &str, pitch: usize, len: usize) -> Result<usize> {
         let Self { rows, width, .. } = *self;
         if pitch < width {
             return Err(call.bad_argument(format!(

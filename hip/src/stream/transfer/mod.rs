@@ -5,5 +5,6 @@ mod copy;
 mod fill;
 mod host_copy;
 mod slices;
+mod strided;
 
 pub use copy::Copy2d;

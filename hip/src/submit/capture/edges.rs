@@ -40,6 +40,7 @@ impl Capture {
         if let Some(member) = self.position_of(&stream.timeline) {
             return self.with_state(|state| self.wait_in_member(state, member, event));
         }
+        self.require_own(call, "HIP can crash on a fork of a fork, so use another ExternalStream")?;
         if stream.device.ordinal() != self.context.ordinal {
             let (own, other) = (self.context.ordinal, stream.device.ordinal());
             return Err(call.bad_argument(format!(
@@ -138,7 +139,7 @@ impl Capture {
     }
 
     /// The nodes that the next work of a member depends on.
-    pub(super) fn last_nodes(&self, stream: hipStream_t) -> Result<Vec<hipGraphNode_t>> {
+    pub(crate) fn last_nodes(&self, stream: hipStream_t) -> Result<Vec<hipGraphNode_t>> {
         let context = self.context;
         let _current = context.make_current()?;
         let mut status = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
@@ -174,13 +175,20 @@ impl Capture {
 
     /// Makes a member's next work depend on these nodes of the capture too, and on each node once.
     pub(super) fn wait_for_nodes(&self, stream: hipStream_t, addresses: &[usize]) -> Result<()> {
-        let (context, known, mut seen) = (self.context, self.last_nodes(stream)?, HashSet::new());
+        let (known, mut seen) = (self.last_nodes(stream)?, HashSet::new());
         let added = addresses.iter().map(|&address| ptr::with_exposed_provenance_mut(address));
         let mut nodes: Vec<_> =
             known.iter().copied().chain(added).filter(|&node| seen.insert(node)).collect();
-        if nodes == known {
-            return Ok(());
-        }
+        if nodes == known { Ok(()) } else { self.set_last_nodes(stream, &mut nodes) }
+    }
+
+    /// Makes a stream's next work depend on just these nodes of the capture.
+    pub(crate) fn set_last_nodes(
+        &self,
+        stream: hipStream_t,
+        nodes: &mut [hipGraphNode_t],
+    ) -> Result<()> {
+        let context = self.context;
         let _current = context.make_current()?;
         let replace = hipStreamUpdateCaptureDependenciesFlags::hipStreamSetCaptureDependencies.0;
         // SAFETY: they are nodes of the graph that the stream is capturing.

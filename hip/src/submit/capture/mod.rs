@@ -6,6 +6,7 @@
 mod collectives;
 mod edges;
 mod end;
+mod foreign;
 mod memory;
 mod resources;
 mod rules;
@@ -39,6 +40,8 @@ pub(crate) struct Capture {
     pub(crate) id: Id,
     pub(crate) start: CaptureStart,
     mode: CaptureMode,
+    /// Whether other code began the driver's capture, and will own the graph.
+    pub(crate) is_foreign: bool,
     context: &'static Context,
     /// The thread that is inside the closure, or zero. Only it records.
     inside: AtomicUsize,
@@ -96,6 +99,22 @@ impl Capture {
         mode: CaptureMode,
         pool: GraphPool,
     ) -> Result<Arc<Self>> {
+        Self::open(origin, call, mode, pool, false, |context| {
+            let relaxed = hipStreamCaptureMode::hipStreamCaptureModeRelaxed;
+            // SAFETY: the stream is open, and the enqueue lock keeps it so.
+            unsafe { ffi!(context, hipStreamBeginCapture(origin.timeline.raw(), relaxed)) }
+        })
+    }
+
+    /// `begin` puts the stream in the driver's capture.
+    fn open(
+        origin: &Arc<StreamState>,
+        call: Call,
+        mode: CaptureMode,
+        pool: GraphPool,
+        is_foreign: bool,
+        begin: impl FnOnce(&Context) -> Result<()>,
+    ) -> Result<Arc<Self>> {
         let context = origin.device.context()?;
         if pool.ordinal() != context.ordinal {
             return Err(call.bad_argument(format!(
@@ -116,6 +135,7 @@ impl Capture {
             id: Id::next(),
             start: CaptureStart { location: call.location, thread },
             mode,
+            is_foreign,
             context,
             inside: AtomicUsize::new(0),
             members: Mutex::default(),
@@ -136,9 +156,7 @@ impl Capture {
         rules::register(&capture);
         let begun = guard.enter_capture(|| {
             let _current = context.make_current()?;
-            let relaxed = hipStreamCaptureMode::hipStreamCaptureModeRelaxed;
-            // SAFETY: the stream is open, and the enqueue lock keeps it so.
-            unsafe { ffi!(context, hipStreamBeginCapture(origin.timeline.raw(), relaxed)) }
+            begin(context)
         });
         if begun.is_err() {
             capture.dissolve();

@@ -65,6 +65,10 @@ impl FenceGuard<'_> {
         if timeline.is_done(ticket) {
             return Ok(true);
         }
+        if timeline.is_observed() {
+            timeline.check_conditions();
+            return Ok(timeline.is_done(ticket));
+        }
         if timeline.is_in_foreign_capture()? {
             return Ok(false);
         }
@@ -174,6 +178,7 @@ impl EnqueueGuard<'_> {
             .or_else(|| lock_within(&timeline.fences, Deadline::after(FENCE_LOCK_TIMEOUT)));
         let Some(mut locked) = fences.map(|fences| FenceGuard { timeline, fences }) else { return };
         if !timeline.is_done(timeline.submitted())
+            && !timeline.is_observed()
             && timeline.is_in_foreign_capture().is_ok_and(|is_capturing| !is_capturing)
             && let Err(error) = locked.record(RawEvent::UNTIMED)
         {
@@ -184,6 +189,10 @@ impl EnqueueGuard<'_> {
     /// Makes this stream's later work wait for a published ticket of another stream.
     /// Returns false, having done nothing, if foreign code is capturing on that stream.
     pub(crate) fn enqueue_wait(&self, source: &Marker) -> Result<bool> {
+        if self.timeline.is_observed() || source.timeline.is_observed() {
+            self.wait_without_driver(source);
+            return Ok(true);
+        }
         let (source, ticket) = (&*source.timeline, source.ticket);
         if source.is_done(ticket) {
             return Ok(true);

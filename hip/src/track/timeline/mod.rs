@@ -4,6 +4,7 @@ mod backlog;
 mod enqueue;
 mod fences;
 mod marker;
+mod observed;
 mod release;
 mod wait;
 
@@ -16,6 +17,7 @@ pub(crate) use enqueue::EnqueueGuard;
 use fences::Fences;
 use hip_sys::{hipStream_t, hipStreamCaptureStatus};
 pub use marker::Marker;
+use observed::Conditions;
 use release::Releases;
 pub(crate) use wait::Wait;
 
@@ -74,6 +76,7 @@ pub(crate) struct Timeline {
     fences: Mutex<Fences>,
     dependencies: Mutex<Dependencies>,
     releases: Mutex<Releases>,
+    conditions: Conditions,
 }
 
 impl Timeline {
@@ -107,6 +110,7 @@ impl Timeline {
             fences: Mutex::default(),
             dependencies: Mutex::default(),
             releases: Mutex::default(),
+            conditions: Conditions::default(),
         });
         if is_adopted {
             timeline.note_shared();

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use hip::Result;
 use hip::ext::{self, Submission};
+use hip::{Result, Stream};
 
 use super::{backlog, tracking};
 use crate::collective::call::PlannedCall;
@@ -61,7 +61,7 @@ impl<'a> Batch<'a> {
     /// Waits for the memory of new connections, and for room in the library's queue. Call with no
     /// lock held.
     #[inline]
-    pub(super) fn make_room(&self, is_capturing: bool) -> Result<()> {
+    pub(super) fn make_room(&self, stream: &Stream) -> Result<()> {
         let state = self.state();
         if state.size == 1 {
             return Ok(());
@@ -69,7 +69,14 @@ impl<'a> Batch<'a> {
         if !self.is_seen {
             self.reserve_memory()?;
         }
-        if is_capturing { Ok(()) } else { backlog::make_room(state, self.load) }
+        if stream.is_capturing() {
+            return Ok(());
+        }
+        if Arc::strong_count(&state.unseen_graphs) > 1 {
+            // Any launch of those graphs that comes before this call is ahead of it on its stream.
+            stream.record_event()?.synchronize()?;
+        }
+        backlog::make_room(state, self.load)
     }
 
     /// Makes `hip`'s pool free its cache, if the library would lack memory for new connections.

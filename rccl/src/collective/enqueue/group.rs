@@ -52,7 +52,7 @@ pub(in crate::collective) fn enqueue(calls: &[PlannedCall<'_>]) -> Result<()> {
     let mut batches: Vec<_> = builders.into_values().map(BatchBuilder::finish).collect();
     batches.sort_by(|a, b| a.state().sequence.cmp(&b.state().sequence));
 
-    batches.iter().try_for_each(|batch| batch.make_room(first.stream.is_capturing()))?;
+    batches.iter().try_for_each(|batch| batch.make_room(main_streams[batch.stream_index]))?;
     for (main, other) in &joins {
         main.wait_stream(other)?;
     }

@@ -14,7 +14,7 @@ use crate::collective::call::PlannedCall;
 #[track_caller]
 pub(in crate::collective) fn enqueue(call: &PlannedCall<'_>) -> Result<()> {
     let batch = Batch::of(call, false);
-    batch.make_room(call.stream.is_capturing())?;
+    batch.make_room(call.stream)?;
     ext::submit(call.stream, call.plan.operation.kind.name(), |work| submit(work, call, &batch))
 }
 

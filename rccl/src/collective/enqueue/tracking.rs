@@ -76,7 +76,8 @@ pub(super) fn join_capture(
     let captured = Arc::new(CapturedCalls {
         owner: Arc::clone(owner),
         calls: Arc::default(),
-        is_exclusive: OnceLock::new(),
+        is_external: work.is_in_external_capture(),
+        exclusion: OnceLock::new(),
     });
     work.on_replay(&captured)?;
     let mut captures = lock(&owner.0.captures);
@@ -92,15 +93,17 @@ impl Replay for CapturedCalls {
         let state = &self.owner.0;
         let mut recorder = enter(state, launch, operation);
         recorder.note_graph(&self.calls);
-        if self.is_exclusive.get().is_some() {
+        if self.exclusion.get().is_some() {
             // A full queue makes the next call wait. Other launches need no room.
             backlog::add(state, &mut recorder, state.workarounds.queue_capacity);
         }
     }
 
     fn note_library_host_nodes(&self) {
-        if self.owner.0.workarounds.calls_overtake_graphs {
-            self.is_exclusive.get_or_init(|| ());
+        let state = &self.owner.0;
+        if state.workarounds.calls_overtake_graphs {
+            self.exclusion
+                .get_or_init(|| self.is_external.then(|| Arc::clone(&state.unseen_graphs)));
         }
     }
 }
