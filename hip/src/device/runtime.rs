@@ -10,7 +10,7 @@ use once_cell::sync::OnceCell;
 use super::selection;
 use crate::base::sync::{Deadline, poll_until};
 use crate::base::{Backend, Error, Result, Version, process};
-use crate::driver::{Context, Driver, GraphSchedule};
+use crate::driver::{Context, Driver, GraphSchedule, Workarounds};
 use crate::memory::{HostCache, Pool};
 use crate::worker;
 
@@ -153,6 +153,9 @@ impl Runtime {
             settings.falls_back_to_emulator,
         )?;
         driver.graph_schedule = GraphSchedule::choose(driver.backend, settings.graph_schedule)?;
+        if Workarounds::exits_only_on_loading_thread(&driver) {
+            process::guard_exit_on_other_threads();
+        }
         process::install_hooks();
         let driver: &'static Driver = Box::leak(Box::new(driver));
         let describe_device =

@@ -10,7 +10,7 @@ use once_cell::sync::OnceCell;
 
 use super::workarounds::Workarounds;
 use super::{Driver, Handle, Properties, ffi};
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, process};
 
 pub(crate) struct Context {
     pub(crate) driver: &'static Driver,
@@ -82,6 +82,7 @@ impl Context {
     /// Makes this device current until the guard is dropped. Enough for enqueuing.
     #[inline(always)]
     pub(crate) fn make_current(&self) -> Result<Current> {
+        process::note_driver_call();
         let mut previous = self.raw();
         if !self.is_always_current {
             // SAFETY: the output is a live local.

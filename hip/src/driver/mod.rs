@@ -42,7 +42,7 @@ pub(crate) use graph::{Edges, RawGraph};
 use hip_sys::{Functions, Library, compat, hipError_t};
 pub use properties::{Attribute, Properties};
 pub use schedule::GraphSchedule;
-pub(crate) use workarounds::Workarounds;
+pub(crate) use workarounds::{HIP_KEEPS_USER_OBJECTS_SINCE, Workarounds};
 
 use crate::base::{Backend, Capabilities, Error, Result, Version};
 

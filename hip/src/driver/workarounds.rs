@@ -44,6 +44,9 @@ const HIP_RECURSES_ON_CHAINS_SINCE: Version = Version::new(7, 0, 0);
 /// The schedulers of HIP 6 identify a node by its address, and HIP 7.14 numbers nodes safely.
 const HIP_SKIPS_REPEATED_NUMBERS: Range<Version> = Version::new(7, 0, 0)..Version::new(7, 14, 0);
 
+/// On HIP 5.7 an executable holds none of its graph's user objects, and on 6.3 it does.
+pub(crate) const HIP_KEEPS_USER_OBJECTS_SINCE: Version = Version::new(6, 3, 0);
+
 /// The workarounds that one device needs, and the locks that they use.
 pub(crate) struct Workarounds {
     /// HIP stages a launch's arguments in the kernel object, which all launches share. Old releases
@@ -80,6 +83,9 @@ pub(crate) struct Workarounds {
     /// HIP's callback thread can deadlock if it destroys an executable.
     /// `graph::workarounds::callbacks` waits until that thread has released it.
     pub(crate) awaits_callbacks: bool,
+    /// Old HIP releases a graph's user objects while its executables still need them, so
+    /// `external::capture` refuses.
+    pub(crate) loses_user_objects: bool,
     /// hiprtc 7 dropped declarations that hiprtc 6 gave every program. `kernel::compile::prelude`
     /// supplies them.
     pub(crate) retries_with_prelude: bool,
@@ -107,12 +113,19 @@ impl Workarounds {
             rebuilds_2d_copies: is_hip,
             tracks_user_objects: is_hip,
             awaits_callbacks: is_hip && version >= HIP_RELEASES_LAUNCHES_LATE_SINCE,
+            loses_user_objects: is_hip && version < HIP_KEEPS_USER_OBJECTS_SINCE,
             retries_with_prelude: is_hip && version.major >= 7,
             has_old_properties: version.major == 5,
             ipc_open_flags: u32::from(version.major > 5),
             kernels: Mutex::default(),
             graphs: Mutex::default(),
         }
+    }
+
+    /// The exit handler of HIP 6 frees the exiting thread's state, which has been freed already unless
+    /// that thread loaded HIP or never called it. `base::process::exit` skips that handler.
+    pub(crate) fn exits_only_on_loading_thread(driver: &Driver) -> bool {
+        driver.backend == Backend::Amd && driver.version.major == 6
     }
 
     /// A graph with repeated node numbers becomes a chain whatever the schedule.

@@ -13,8 +13,8 @@ use super::chain::Chain;
 use super::handle::{ExternalStream, Key};
 use super::replay::{Launches, Progress};
 use crate::base::sync::{lock, try_lock};
-use crate::base::{Call, Result, process};
-use crate::driver::{Context, RawEvent, RawGraph, ffi};
+use crate::base::{Call, Error, Result, process};
+use crate::driver::{Context, HIP_KEEPS_USER_OBJECTS_SINCE, RawEvent, RawGraph, ffi};
 use crate::stream::Stream;
 use crate::submit::Capture;
 use crate::worker::{helper, poller};
@@ -53,6 +53,13 @@ pub(super) fn run<R>(
     call: Call,
     enqueue: impl FnOnce(&Stream) -> Result<R>,
 ) -> Result<R> {
+    let context = external.device().context()?;
+    if context.workarounds.loses_user_objects {
+        let needs =
+            format!("HIP {HIP_KEEPS_USER_OBJECTS_SINCE} to record into another library's capture");
+        let found = context.driver.version.to_string();
+        return Err(Error::unsupported("hipGraphRetainUserObject", needs, found));
+    }
     let (id, graph) = identify(external)?;
     let key = (external.key(), id);
     let known = lock(&OPEN).iter().find(|recording| recording.key == key).cloned();
@@ -64,7 +71,7 @@ pub(super) fn run<R>(
     }
     let mut edges = lock(&recording.in_use);
     let _inside = capture.enter();
-    let (context, own) = (recording.context(), bridge.inner.timeline.raw());
+    let own = bridge.inner.timeline.raw();
     // SAFETY: the graph is live while this thread's stream captures it.
     let mut graph = unsafe { RawGraph::new(context, graph) };
     if !is_new {

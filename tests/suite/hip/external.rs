@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::{panic, thread};
 
 use rccl::hip::CaptureRule::*;
-use rccl::hip::{self, Buffer, Copy2d, Device, LaunchConfig, Stream, ext};
+use rccl::hip::{self, Backend, Buffer, Copy2d, Device, LaunchConfig, Stream, Version, ext};
 
 use super::instantiate;
-use crate::harness::{Case, Group, Need, Outcome};
+use crate::harness::{Case, Group, Machine, Need, Outcome};
 use crate::support::framework::{Framework, StreamKind};
 use crate::support::{
     Drops, Kernels, MOMENT, assert_fails, assert_refused, assert_same, device, eventually, hold,
@@ -32,6 +32,11 @@ pub fn groups() -> Vec<Group> {
                 "a_capture_may_begin_at_any_time",
                 a_capture_may_begin_at_any_time,
             ))
+            .case(the_owner_may_destroy_its_stream)
+            .case(Case::new(threads_have_their_own_streams).needs(Need::Emulator))
+            .case(a_failure_does_not_outlast_its_call),
+        Group::new("hip::external::recording")
+            .needs(Need::That("HIP 6.3", |machine| !is_old(machine)))
             .cases(on(
                 capturable,
                 "the_owners_graph_keeps_what_it_uses",
@@ -41,15 +46,34 @@ pub fn groups() -> Vec<Group> {
                 capturable,
                 "refusals_leave_the_capture_intact",
                 refusals_leave_the_capture_intact,
-            ))
-            .case(the_owner_may_destroy_its_stream)
-            .case(Case::new(threads_have_their_own_streams).needs(Need::Emulator))
-            .case(a_failure_does_not_outlast_its_call),
+            )),
+        Group::new("hip::external::old").needs(Need::That("a HIP before 6.3", is_old)).cases(on(
+            capturable,
+            "recording_is_unsupported",
+            recording_is_unsupported,
+        )),
         Group::new("hip::adapters")
             .case(the_current_device_is_other_codes_choice)
             .case(a_buffer_may_be_absent_and_may_outlive_its_builder)
             .case(columns_upload_from_a_slice),
     ]
+}
+
+fn is_old(machine: &Machine) -> bool {
+    machine.backend() != Backend::Nvidia && machine.runtime.version() < Version::new(6, 3, 0)
+}
+
+fn recording_is_unsupported(framework: &Framework) -> Outcome {
+    let [x] = words()?;
+    let graph = framework.capture(|| {
+        assert_fails!(framework.capturable_stream().run(|it| it.zero(&x)), Unsupported, "HIP 6.3");
+        framework.fill(&x, 3);
+        Ok(())
+    })?;
+    framework.replay(&graph);
+    framework.synchronize();
+    assert_eq!(read(&x)?, 3);
+    Ok(())
 }
 
 fn words<const N: usize>() -> Outcome<[Buffer<u32>; N]> {

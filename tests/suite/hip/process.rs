@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use rccl::hip::{Buffer, Device, ErrorKind, IpcHandle, Stream};
 
 use crate::harness::{Case, End, Group, Outcome, place};
-use crate::support::{Kernels, assert_fails, device, hold, settle};
+use crate::support::{Kernels, assert_fails, device, hold, on_another_thread, settle};
 
 pub fn groups() -> Vec<Group> {
     vec![
@@ -14,6 +14,7 @@ pub fn groups() -> Vec<Group> {
             .case(a_forked_child_gets_errors_and_drops_nothing)
             .case(Case::new(crash_at_exit).ending(0, End::Status(3)))
             .case(Case::new(crash_at_exit_from_a_handler).ending(0, End::Status(3))),
+        Group::new("hip::process::loaded_elsewhere").case(the_loading_thread_may_end_first),
         Group::new("hip::ipc")
             .ranks(2)
             .case(views_of_one_segment_cross_processes)
@@ -131,5 +132,12 @@ fn an_exporter_outlives_a_killed_importer() -> Outcome {
     }
     place().barrier()?;
     assert_eq!(stream.download(&own)?, [5, 5]);
+    Ok(())
+}
+
+/// The process must then exit cleanly.
+fn the_loading_thread_may_end_first() -> Outcome {
+    let stream = on_another_thread(device)?.stream()?;
+    assert_eq!(stream.download(&stream.upload(&[7_u8])?)?, [7]);
     Ok(())
 }

@@ -6,7 +6,9 @@ use std::cell::Cell;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-pub(crate) use exit::{BackgroundCall, stop_for_exit};
+pub(crate) use exit::{
+    BackgroundCall, guard_exit_on_other_threads, note_driver_call, stop_for_exit,
+};
 
 use crate::base::{Error, Result};
 
