@@ -41,6 +41,11 @@ conda_environment() {
   micromamba create --yes --quiet --channel conda-forge --prefix "${@: -1}" "${@:1:$#-1}"
 }
 
+# Prints the folder of a Python that has PyTorch for the CPU.
+pytorch_environment() {
+  cached pytorch-2.13.0 conda_environment 'pytorch=2.13.0=cpu_generic*'
+}
+
 # package_features MANIFEST: for each package that has features, prints its name alone, and then with
 # each feature.
 package_features() {

@@ -1,5 +1,5 @@
-// Stands in for the kernels that rocBLAS chooses for one small product of floats, with neither
-// factor transposed. It computes what the arguments that rocBLAS has passed ask for.
+// Stands in for the kernels that rocBLAS chooses for one product of floats, of which the first
+// may be transposed. It computes what the arguments that rocBLAS has passed ask for.
 #include <array>
 
 #include "nullgpu.h"
@@ -51,7 +51,9 @@ bool run_rocblas_kernel(const Kernel& kernel, const void* arguments) {
   // The name gives the order of each matrix's indices and the type. With a GSU above 1, the sum is
   // split among several kernels.
   const std::string& name = kernel.name;
-  if (name.rfind("Cijk_Ailk_Bljk_SB_", 0) != 0 || name.find("_GSU1_") == name.npos) return false;
+  const bool is_transposed = name.rfind("Cijk_Alik_Bljk_SB_", 0) == 0;
+  if (!is_transposed && name.rfind("Cijk_Ailk_Bljk_SB_", 0) != 0) return false;
+  if (name.find("_GSU1_") == name.npos) return false;
 
   const NamedArguments args{kernel, static_cast<const char*>(arguments)};
   const Matrix a(args, "A"), b(args, "B"), c(args, "C"), d(args, "D");
@@ -62,7 +64,8 @@ bool run_rocblas_kernel(const Kernel& kernel, const void* arguments) {
   for (size_t column = 0; column < columns; column++) {
     for (size_t row = 0; row < rows; row++) {
       float sum = 0;
-      for (size_t term = 0; term < terms; term++) sum += a.at(row, term) * b.at(term, column);
+      for (size_t term = 0; term < terms; term++)
+        sum += (is_transposed ? a.at(term, row) : a.at(row, term)) * b.at(term, column);
       d.at(row, column) = alpha * sum + (beta == 0 ? 0 : beta * c.at(row, column));
     }
   }

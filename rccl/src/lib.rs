@@ -93,6 +93,10 @@ struct PortingGuide;
 struct MonitorGuide;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/embedding.md")]
+struct EmbeddingGuide;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct ProjectReadme;
 

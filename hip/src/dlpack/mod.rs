@@ -33,5 +33,5 @@ mod tensor;
 pub use dlpack_ffi as sys;
 pub use export::consumer_stream;
 pub use managed::{Abi, ManagedTensor};
-pub use names::device_of;
+pub use names::{device_of, find_device};
 pub use tensor::Tensor;

@@ -13,7 +13,13 @@ pub fn device_of(device: &Device) -> DLDevice {
     DLDevice { device_type, device_id: context.raw() }
 }
 
-pub(super) fn find_device(call: Call, named: DLDevice) -> Result<Device> {
+/// The device that a result of `__dlpack_device__` names.
+///
+/// # Errors
+/// If it names host memory, or another vendor's.
+#[track_caller]
+pub fn find_device(named: DLDevice) -> Result<Device> {
+    let call = Call::here("dlpack::find_device");
     let own = device_of(&Device::new(0)?).device_type;
     let is_managed =
         (own, named.device_type) == (DLDeviceType::kDLCUDA, DLDeviceType::kDLCUDAManaged);
