@@ -44,7 +44,13 @@ TYPES = {
     "hipGraphNode_t": "CUgraphNode",
     "hipGraph_t": "CUgraph",
     "hipHostFn_t": "CUhostFn",
+    "hipIpcEventHandle_t": "CUipcEventHandle",
     "hipIpcMemHandle_t": "CUipcMemHandle",
+    "hipMemAccessDesc": "CUmemAccessDesc",
+    "hipMemAllocationGranularity_flags": "CUmemAllocationGranularity_flags",
+    "hipMemAllocationProp": "CUmemAllocationProp",
+    "hipMemGenericAllocationHandle_t": "CUmemGenericAllocationHandle",
+    "hipMemRangeAttribute": "CUmem_range_attribute",
     "hipModule_t": "CUmodule",
     "hipStreamCaptureMode": "CUstreamCaptureMode",
     "hipStreamCaptureStatus": "CUstreamCaptureStatus",
@@ -61,6 +67,10 @@ PASSED_THROUGH = [
     (r"hipStream(Default|NonBlocking|CaptureMode\w+|CaptureStatus\w+)", "CU_STREAM_"),
     (r"hipEvent(Default|BlockingSync|DisableTiming|Interprocess|WaitDefault|WaitExternal)", "CU_EVENT_"),
     (r"hipHostMalloc(Portable)", "CU_MEMHOSTALLOC_"),
+    (r"hipHostRegister(Portable)", "CU_MEMHOSTREGISTER_"),
+    (r"hipMem(AttachGlobal|Advise(?!\w*Grain)\w+|RangeAttribute(?!Coherency)\w+)", "CU_MEM_"),
+    (r"hipMem(AllocationTypePinned|LocationTypeDevice)", "CU_MEM_"),
+    (r"hipMemAllocation(Granularity\w+)", "CU_MEM_ALLOC_"),
     (r"hipIpcMem(LazyEnablePeerAccess)", "CU_IPC_MEM_"),
     (r"hipGraphExecUpdate(Success|Error\w*)", "CU_GRAPH_EXEC_UPDATE_"),
     (r"hipGraphInstantiateFlag(\w+)", "CUDA_GRAPH_INSTANTIATE_FLAG_"),
@@ -158,6 +168,11 @@ def cuda(repository: Path) -> None:
     for name, rust in find(r"type (CU\w+) = ([^;]+);", adapter["cuda"]):
         require(f"sizeof({name}) == sizeof({c_type(rust)})", name)
     require("sizeof(CUipcMemHandle) == CU_IPC_HANDLE_SIZE", "CUipcMemHandle")
+    require("sizeof(CUipcEventHandle) == CU_IPC_HANDLE_SIZE", "CUipcEventHandle")
+    require("sizeof(CUmemAccessDesc) == 12 && offsetof(CUmemAccessDesc, flags) == 8", "CUmemAccessDesc")
+    for field, offset in [("location", 8), ("allocFlags.reserved", 28)]:
+        require(f"offsetof(CUmemAllocationProp, {field}) == {offset}", field)
+    require("sizeof(CUmemAllocationProp) == 32", "CUmemAllocationProp")
 
     for name, value in constants(adapter["cuda"]).items():
         check_value(name, value)
@@ -166,6 +181,8 @@ def cuda(repository: Path) -> None:
     values = constants(hip)
     for name, twin in find(r"(hip\w+) == (CUDA_\w+),", adapter["errors"]):
         check_value(twin, values[name])
+    check_value("CU_MEMHOSTREGISTER_DEVICEMAP", values["hipHostRegisterMapped"])
+    check_value("CU_MEM_ACCESS_FLAGS_PROT_READWRITE", values["hipMemAccessFlagsProtReadWrite"])
     for pattern, prefix in PASSED_THROUGH:
         for name, rest in find(f"(?m)^({pattern})$", "\n".join(values)):
             check_value(prefix + re.sub(r"(?<=[a-z])(?=[A-Z])", "_", rest).upper(), values[name])

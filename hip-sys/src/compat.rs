@@ -10,6 +10,9 @@ use std::ffi::c_int;
 
 use crate::{hipError_t, hipFunction_t};
 
+/// `hipCpuDeviceId`, which stands for the host where a call on managed memory takes a device.
+pub const HOST_DEVICE: c_int = -1;
+
 macro_rules! device_properties {
     ($(#[$doc:meta])* $name:ident { size: $size:literal, memory: $memory:literal, arch: $arch:literal }) => {
         $(#[$doc])*

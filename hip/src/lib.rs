@@ -13,6 +13,7 @@
 //! | --- | --- |
 //! | choose AMD, NVIDIA or the emulator | [`Runtime`] |
 //! | allocate, upload, copy and download | [`Stream`], [`Buffer`], [`PinnedBuffer`] |
+//! | use other kinds of memory | [`ManagedBuffer`], [`VirtualBuffer`], [`Device::register_host`] |
 //! | order streams, wait and time | [`Event`] |
 //! | compile and launch kernels | [`Device::compile`], [`Module`], [`Stream::kernel`] |
 //! | record work once and replay it | [`Stream::capture`], [`Graph`], [`GraphPool`] |
@@ -81,6 +82,7 @@ pub use base::{
     DType, Dyn, Eager, Element, Error, ErrorKind, F8E4M3, F8E4M3Fnuz, F8E5M2, F8E5M2Fnuz, Numeric,
     Result, Scalar, State, Version, VisibleTo,
 };
+pub use buffer::{Advice, HostData, ManagedBuffer, MemoryLocation, VirtualBuffer};
 pub use buffer::{Buffer, IpcHandle, KernelArg, Memory, PinnedBuffer, PinnedRead, PinnedWrite};
 pub use bytemuck::{self, Pod};
 pub use device::{Device, MemoryInfo, Runtime, RuntimeBuilder};
@@ -97,6 +99,7 @@ pub use memory::{GraphPool, PoolStats};
 pub use stream::{
     Copy2d, DevicePtr, Event, EventFlags, EventFuture, Stream, StreamFlags, StreamOptions,
 };
+pub use stream::{ImportedEvent, IpcEvent, IpcEventHandle};
 pub use submit::CaptureMode;
 
 #[cfg(doctest)]
@@ -107,5 +110,6 @@ const _: () = {
     const fn is_shareable<T: Send + Sync + Unpin + 'static>() {}
     is_shareable::<(Runtime, Device, Stream, Event, EventFuture, Error, CaptureGuard)>();
     is_shareable::<(Buffer<f32>, Buffer<Dyn>, PinnedBuffer<f32>, DevicePtr<f32>)>();
+    is_shareable::<(ManagedBuffer<f32>, VirtualBuffer<f32>, IpcEvent, ImportedEvent)>();
     is_shareable::<(Graph, GraphExec, GraphPool, Module, Function, ext::Sequence, ext::Marker)>();
 };

@@ -17,6 +17,7 @@ constexpr int kReadWrite = PROT_READ | PROT_WRITE;
 constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 constexpr size_t kGroupSegmentSize = 64 << 10;
 constexpr unsigned kInfoRecommendedGranule = 18;  // Not in the oldest supported headers.
+constexpr uint64_t kAddressNoRegister = 1;        // Nor is this.
 
 struct Region {
   size_t size;
@@ -327,8 +328,10 @@ hsa_status_t hsa_amd_ipc_memory_detach(void* pointer) {
 
 // ---- Virtual memory, which HIP also uses for the allocation nodes of graphs
 
-hsa_status_t hsa_amd_vmem_address_reserve(void** out, size_t size, uint64_t hint, uint64_t) {
-  void* pages = mmap(reinterpret_cast<void*>(hint), size, PROT_NONE, kAnonymous, -1, 0);
+hsa_status_t hsa_amd_vmem_address_reserve(void** out, size_t size, uint64_t hint, uint64_t flags) {
+  // Addresses that the driver is not told of are ordinary host memory. HIP 7 manages such memory.
+  const int access = flags & kAddressNoRegister ? kReadWrite : PROT_NONE;
+  void* pages = mmap(reinterpret_cast<void*>(hint), size, access, kAnonymous, -1, 0);
   if (pages == MAP_FAILED) return kNoResources;
   *out = pages;
   return kOk;

@@ -103,6 +103,18 @@ twins! {
     one_time_host_closure: "no method named `run_once_on_host`"
     compiles { stream.capture(|cap| cap.run_on_host(|| ()))?; }
     fails { stream.capture(|cap| cap.run_once_on_host(|| ()))?; }
+
+    prefetch: "no method named `prefetch`"
+    compiles { stream.prefetch(&stream.device().alloc_managed::<u8>(1)?, stream.device())?; }
+    fails { stream.capture(|cap| cap.prefetch(&cap.device().alloc_managed::<u8>(1)?, cap.device()))?; }
+
+    ipc_record: "no method named `record_ipc`"
+    compiles { stream.record_ipc(&IpcEvent::new(stream.device())?)?; }
+    fails { stream.capture(|cap| cap.record_ipc(&IpcEvent::new(cap.device())?))?; }
+
+    keeping_a_host_closures_slice: "E0521"
+    compiles { let mut kept = Vec::new(); stream.run_on_host_with(stream.device().alloc_pinned::<u8>(1)?, move |x| kept.push(x[0]))?; }
+    fails { let mut kept = Vec::new(); stream.run_on_host_with(stream.device().alloc_pinned::<u8>(1)?, move |x| kept.push(x))?; }
 }
 
 // Ways out of a capture.

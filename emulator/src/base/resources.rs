@@ -36,4 +36,12 @@ pub struct Resources {
     pub registrations: usize,
     /// Pre-multiplied sum operators.
     pub reduce_ops: usize,
+    /// Allocations of managed memory.
+    pub managed_allocations: usize,
+    /// Ranges of host memory that are registered.
+    pub host_registrations: usize,
+    /// Reserved ranges of virtual addresses.
+    pub virtual_ranges: usize,
+    /// Handles of physical memory for such ranges.
+    pub physical_pages: usize,
 }

@@ -103,13 +103,26 @@ impl Region {
         };
         let (offset, size, owner) =
             (address - allocation.address(), allocation.size, allocation.device);
-        let pinned = allocation.kind == Kind::Pinned;
+        let pinned = allocation.kind.is_shared_with_host();
         if !allocation.is_live() {
             refuse(ViolationKind::UseAfterFree, "have been freed")
         } else if offset.saturating_add(len) > size {
             refuse(ViolationKind::OutOfBounds, &format!("start at byte {offset} of only {size}"))
         } else if pinned && scope == Scope::Device {
             refuse(ViolationKind::OutOfBounds, "are pinned memory, not device memory")
+        } else if allocation.kind == Kind::Virtual {
+            let has_access = lock(&allocation.pages).covering(offset..offset + len).map(|pages| {
+                pages.iter().all(|(_, page)| {
+                    page.users.contains(&if scope == Scope::Copy { owner } else { device })
+                })
+            });
+            match has_access {
+                None => refuse(ViolationKind::UseAfterFree, "are reserved, but not all mapped"),
+                Some(false) => {
+                    refuse(ViolationKind::WrongDevice, "are mapped without access for this work")
+                }
+                Some(true) => Some(Self { allocation, offset, len }),
+            }
         } else if !pinned && scope != Scope::Copy && !allocation::has_access(device, owner) {
             let problem = format!("are on device {owner}, to which device {device} has no access");
             refuse(ViolationKind::WrongDevice, &problem)
@@ -119,9 +132,9 @@ impl Region {
     }
 
     /// The pointer is valid for the region's length while the region lives, even if the memory is
-    /// freed meanwhile.
+    /// freed meanwhile. For registered memory, that rests on the promise of whoever registered it.
     pub(crate) fn as_ptr(&self) -> *mut u8 {
-        (self.allocation.address() + self.offset) as *mut u8
+        (self.allocation.storage() + self.offset) as *mut u8
     }
 }
 

@@ -70,9 +70,11 @@ impl History {
         race
     }
 
-    /// An access that the host has not seen finish.
-    pub(crate) fn unobserved(&self) -> Option<Access> {
-        self.0.values().flat_map(|span| &span.accesses).find(|t| !t.epoch.is_observed()).copied()
+    /// An access to some of these bytes that the host has not seen finish.
+    pub(crate) fn unobserved(&self, bytes: Range<usize>) -> Option<Access> {
+        let spans =
+            self.0.range(..bytes.end).map(|(_, span)| span).filter(|span| span.end > bytes.start);
+        spans.flat_map(|span| &span.accesses).find(|t| !t.epoch.is_observed()).copied()
     }
 
     fn split_at(&mut self, offset: usize) {

@@ -3,13 +3,14 @@
 
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::sync::Mutex;
 
 use crate::base::sync::lock;
 
 /// A multiple of every page size in use.
-const GRANULE: usize = 64 << 10;
+pub(crate) const GRANULE: usize = 64 << 10;
 
 /// The file, and how much of it has been handed out. Ranges are never reused.
 static ARENA: Mutex<Option<(File, u64)>> = Mutex::new(None);
@@ -81,9 +82,15 @@ impl Mapping {
 
     /// Gives the pages back to the system. The addresses stay valid, and read as zero.
     pub(crate) fn discard(&self) {
-        if self.location.process == std::process::id() {
-            // SAFETY: the range is this mapping, and its contents have been freed.
-            unsafe { libc::madvise(self.address as *mut _, self.len, libc::MADV_REMOVE) };
+        self.discard_part(0..self.len);
+    }
+
+    /// The same for some whole pages of it.
+    pub(crate) fn discard_part(&self, bytes: Range<usize>) {
+        if self.location.process == std::process::id() && bytes.end <= self.len {
+            let start = (self.address + bytes.start) as *mut _;
+            // SAFETY: the range lies in this mapping, and its contents have been freed.
+            unsafe { libc::madvise(start, bytes.len(), libc::MADV_REMOVE) };
         }
     }
 }

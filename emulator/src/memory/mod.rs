@@ -11,20 +11,23 @@
 //!
 //! # Locks
 //!
-//! The table of allocations, the file behind the mappings, and each history have a lock. No two of
-//! them are held together, and nothing waits for a stream under them.
+//! The table of allocations, the file behind the mappings, and each history and table of pages have a
+//! lock. No two of them are held together, and nothing waits for a stream under them.
 
 mod access;
 mod allocation;
 mod history;
 mod mapping;
+mod pages;
 
 pub use access::{Memory, Ptr};
 pub(crate) use access::{Region, Scope};
 #[cfg(feature = "rccl")]
 pub(crate) use allocation::POISON;
 pub(crate) use allocation::{
-    Allocation, Kind, allocate, count, enable_peer_access, find, register, used_on,
+    Allocation, Kind, allocate, charge, count, enable_peer_access, find, find_registered, refund,
+    register, used_on,
 };
 pub(crate) use history::Mode;
-pub(crate) use mapping::{FileLocation, Mapping, is_mapped};
+pub(crate) use mapping::{FileLocation, GRANULE, Mapping, is_mapped};
+pub(crate) use pages::{Hint, MappedPage};

@@ -45,4 +45,6 @@ attributes! {
     hipDeviceAttributePciBusId => CU_DEVICE_ATTRIBUTE_PCI_BUS_ID = 33,
     hipDeviceAttributePciDeviceId => CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID = 34,
     hipDeviceAttributeMaxPitch => CU_DEVICE_ATTRIBUTE_MAX_PITCH = 11,
+    hipDeviceAttributeConcurrentManagedAccess => CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS = 89,
+    hipDeviceAttributeVirtualMemoryManagementSupported => CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 102,
 }

@@ -4,12 +4,14 @@
 //! headers, so they keep their C names. Handles and enums use the names of HIP's equivalents.
 #![allow(non_camel_case_types, non_snake_case, unreachable_pub)]
 
-use std::ffi::{c_char, c_int, c_uchar, c_uint, c_void};
+use std::ffi::{c_char, c_int, c_uchar, c_uint, c_ulonglong, c_void};
 use std::sync::OnceLock;
 
 use super::Loaded;
 use crate::{
-    hipError_t, hipEvent_t, hipFunction_t, hipGraph_t, hipGraphExec_t, hipGraphNode_t, hipStream_t,
+    hipError_t, hipEvent_t, hipFunction_t, hipGraph_t, hipGraphExec_t, hipGraphNode_t,
+    hipMemAllocationGranularity_flags, hipMemAllocationProp, hipMemGenericAllocationHandle_t,
+    hipStream_t,
 };
 
 pub(super) static LOADED: OnceLock<Loaded<Functions>> = OnceLock::new();
@@ -22,12 +24,16 @@ type CUarray = *mut c_void;
 type CUfunction_attribute = c_uint;
 type CUgraphExecUpdateResult = c_uint;
 type CUmemorytype = c_uint;
+type CUmemLocationType = c_uint;
+type CUmem_advise = c_uint;
 type CUoccupancyB2DSize = *const c_void;
 
 pub(super) const CUDA_ERROR_STUB_LIBRARY: c_uint = 34;
 pub(super) const CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: CUfunction_attribute = 8;
 pub(super) const CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED: CUgraphExecUpdateResult = 8;
 pub(super) const CU_MEMORYTYPE_UNIFIED: CUmemorytype = 4;
+pub(super) const CU_MEM_LOCATION_TYPE_DEVICE: CUmemLocationType = 1;
+pub(super) const CU_MEM_LOCATION_TYPE_HOST: CUmemLocationType = 2;
 
 #[repr(C)]
 pub struct CUDA_MEMCPY2D {
@@ -54,6 +60,12 @@ pub struct CUgraphExecUpdateResultInfo {
     pub result: CUgraphExecUpdateResult,
     pub errorNode: hipGraphNode_t,
     pub errorFromNode: hipGraphNode_t,
+}
+
+#[repr(C)]
+pub struct CUmemLocation {
+    pub r#type: CUmemLocationType,
+    pub id: c_int,
 }
 
 crate::function_table! {
@@ -84,6 +96,10 @@ crate::function_table! {
     fn cuMemcpy2DAsync_v2(copy: *const CUDA_MEMCPY2D, stream: hipStream_t) -> hipError_t;
     fn cuMemcpyPeerAsync(to: CUdeviceptr, to_context: CUcontext, from: CUdeviceptr, from_context: CUcontext, bytes: usize, stream: hipStream_t) -> hipError_t;
     fn cuMemsetD8_v2(to: CUdeviceptr, value: c_uchar, count: usize) -> hipError_t;
+    fn cuMemPrefetchAsync_v2(start: CUdeviceptr, bytes: usize, to: CUmemLocation, flags: c_uint, stream: hipStream_t) -> hipError_t;
+    fn cuMemAdvise_v2(start: CUdeviceptr, bytes: usize, advice: CUmem_advise, location: CUmemLocation) -> hipError_t;
+    fn cuMemCreate(page: *mut hipMemGenericAllocationHandle_t, bytes: usize, properties: *const hipMemAllocationProp, flags: c_ulonglong) -> hipError_t;
+    fn cuMemGetAllocationGranularity(bytes: *mut usize, properties: *const hipMemAllocationProp, which: hipMemAllocationGranularity_flags) -> hipError_t;
 
     fn cuEventCreate(event: *mut hipEvent_t, flags: c_uint) -> hipError_t;
     fn cuGraphExecUpdate_v2(exec: hipGraphExec_t, graph: hipGraph_t, outcome: *mut CUgraphExecUpdateResultInfo) -> hipError_t;

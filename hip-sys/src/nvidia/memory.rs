@@ -15,6 +15,19 @@ pub(super) unsafe extern "C" fn malloc(pointer: *mut *mut c_void, bytes: usize) 
     })
 }
 
+/// System-scope atomics and fences work on all of NVIDIA's device memory.
+pub(super) unsafe extern "C" fn malloc_with_flags(
+    pointer: *mut *mut c_void,
+    bytes: usize,
+    flags: c_uint,
+) -> hipError_t {
+    if flags > crate::hipDeviceMallocFinegrained {
+        return hipError_t::hipErrorNotSupported;
+    }
+    // SAFETY: HIP's caller passes null or a writable pointer.
+    unsafe { malloc(pointer, bytes) }
+}
+
 pub(super) unsafe extern "C" fn host_malloc(
     pointer: *mut *mut c_void,
     bytes: usize,

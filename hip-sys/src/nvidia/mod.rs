@@ -23,6 +23,7 @@
 //! - `hipGetLastError` always gives success: the driver keeps no last error.
 //! - An error that HIP does not have keeps CUDA's code and name.
 //! - `hipModuleLaunchKernel` takes `kernelParams`, but not HIP's form of `extra`.
+//! - `hipExtMallocWithFlags` gives ordinary memory for fine-grained, and refuses the other kinds.
 //! - Both version functions give the driver's CUDA version: 13.0 is 130000000.
 //! - Of the device properties, only the name, the memory and `gcnArchName` (`sm_90`) are set.
 
@@ -34,6 +35,7 @@ mod errors;
 mod execution;
 mod memory;
 mod nvrtc;
+mod pages;
 mod symbols;
 
 use std::ffi::{CStr, c_void};

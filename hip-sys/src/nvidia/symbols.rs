@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
 
-use super::{context, device, errors, execution, memory, nvrtc};
+use super::{context, device, errors, execution, memory, nvrtc, pages};
 use crate::{Functions, Library, compat, rtc};
 
 fn find(library: &Library, name: &str) -> Option<*mut c_void> {
@@ -56,6 +56,11 @@ pub(super) fn runtime(driver: &Library, name: &CStr) -> *mut c_void {
         hipFree => memory::free [cuMemFree_v2],
         hipHostMalloc => memory::host_malloc [cuMemHostAlloc],
         hipHostFree => memory::host_free [cuMemFreeHost],
+        hipExtMallocWithFlags => memory::malloc_with_flags [cuMemAlloc_v2],
+        hipMemPrefetchAsync => pages::prefetch [cuMemPrefetchAsync_v2],
+        hipMemAdvise => pages::advise [cuMemAdvise_v2],
+        hipMemCreate => pages::create [cuMemCreate],
+        hipMemGetAllocationGranularity => pages::granularity [cuMemGetAllocationGranularity],
         hipMemcpy => memory::copy [cuMemcpy],
         hipMemcpyAsync => memory::copy_async [cuMemcpyAsync],
         hipMemcpyPeerAsync => memory::copy_peer_async [cuMemcpyPeerAsync],
@@ -105,6 +110,20 @@ pub(super) fn runtime(driver: &Library, name: &CStr) -> *mut c_void {
         hipIpcGetMemHandle => cuIpcGetMemHandle,
         hipIpcOpenMemHandle => cuIpcOpenMemHandle_v2,
         hipIpcCloseMemHandle => cuIpcCloseMemHandle,
+        hipIpcGetEventHandle => cuIpcGetEventHandle,
+        hipIpcOpenEventHandle => cuIpcOpenEventHandle,
+
+        hipHostRegister => cuMemHostRegister_v2,
+        hipHostUnregister => cuMemHostUnregister,
+        hipHostGetDevicePointer => cuMemHostGetDevicePointer_v2,
+        hipMallocManaged => cuMemAllocManaged,
+        hipMemRangeGetAttribute => cuMemRangeGetAttribute,
+        hipMemAddressReserve => cuMemAddressReserve,
+        hipMemAddressFree => cuMemAddressFree,
+        hipMemRelease => cuMemRelease,
+        hipMemMap => cuMemMap,
+        hipMemUnmap => cuMemUnmap,
+        hipMemSetAccess => cuMemSetAccess,
 
         hipGraphInstantiateWithFlags => cuGraphInstantiateWithFlags,
         hipGraphUpload => cuGraphUpload,
@@ -122,6 +141,7 @@ pub(super) fn runtime(driver: &Library, name: &CStr) -> *mut c_void {
         hipModuleGetFunction => cuModuleGetFunction,
         hipModuleGetGlobal => cuModuleGetGlobal_v2,
         hipModuleLaunchKernel => cuLaunchKernel,
+        hipModuleLaunchCooperativeKernel => cuLaunchCooperativeKernel,
         hipFuncGetAttribute => cuFuncGetAttribute,
         hipRsFuncGetParamInfo => cuFuncGetParamInfo,
         hipModuleOccupancyMaxActiveBlocksPerMultiprocessor => cuOccupancyMaxActiveBlocksPerMultiprocessor,

@@ -27,6 +27,9 @@ pub(crate) struct Capabilities {
     pub(crate) spin: Duration,
     /// Whether a thread must bind a device even when there is only one.
     pub(crate) binds_threads: bool,
+    /// Whether managed memory can be closed to the host while any kernel runs. HIP uses pinned
+    /// memory where it cannot move pages.
+    pub(crate) may_lock_managed_memory: bool,
     pub(crate) no_device_advice: &'static str,
 }
 
@@ -38,6 +41,7 @@ impl Backend {
                 runtime_name: "HIP",
                 spin: gpu_spin,
                 binds_threads: false,
+                may_lock_managed_memory: false,
                 no_device_advice: "check that the amdgpu driver is loaded, and that you can open /dev/kfd and \
                     /dev/dri/renderD* (join the render and video groups, or pass them to the container)",
             },
@@ -45,6 +49,7 @@ impl Backend {
                 runtime_name: "CUDA",
                 spin: gpu_spin,
                 binds_threads: true,
+                may_lock_managed_memory: true,
                 no_device_advice: "check that nvidia-smi lists a GPU",
             },
             Self::Emulator => Capabilities {
@@ -52,6 +57,7 @@ impl Backend {
                 // Its devices need the processor that spinning would take.
                 spin: Duration::from_micros(100),
                 binds_threads: false,
+                may_lock_managed_memory: false,
                 no_device_advice: "check HIP_RS_EMULATOR_DEVICES",
             },
         }

@@ -1,14 +1,19 @@
 //! The host's access to memory that it shares with the device.
 
 use std::marker::PhantomData;
+use std::time::Duration;
 use std::{ptr, slice};
 
 use bytemuck::Pod;
 
+use crate::base::sync::{Deadline, poll_until};
 use crate::base::{Call, Result, process};
 use crate::memory::{GuardKind, GuardedMemory};
 use crate::submit::capture;
-use crate::track::{Marker, Wait};
+use crate::track::{Marker, Usage, Wait};
+
+/// A dropped `DevicePtr` ends its loan in the background if another thread holds its stream.
+const TIME_TO_END_LOANS: Duration = Duration::from_secs(1);
 
 /// Lends elements to the host. No transfer runs or can begin while it exists.
 pub(super) struct HostGuard<'a, T> {
@@ -32,9 +37,8 @@ impl<'a, T: Pod> HostGuard<'a, T> {
         len: usize,
     ) -> Result<Self> {
         process::ensure_usable()?;
-        let transfers = memory
-            .open_guard(kind)
-            .ok_or_else(|| call.bad_state("another guard of this pinned buffer is open"))?;
+        let transfers =
+            memory.open_guard(kind).map_or_else(|| open_after_loans(call, memory, kind), Ok)?;
         let guard = Self { memory, kind, address, len, element: PhantomData };
         for Marker { timeline, ticket } in transfers.unfinished() {
             if !timeline.query(call, ticket).unwrap_or(false) {
@@ -60,6 +64,14 @@ impl<'a, T: Pod> HostGuard<'a, T> {
             slice::from_raw_parts_mut(ptr::with_exposed_provenance_mut(self.address), self.len)
         }
     }
+}
+
+#[cold]
+fn open_after_loans(call: Call, memory: &GuardedMemory, kind: GuardKind) -> Result<Usage> {
+    if !poll_until(Deadline::after(TIME_TO_END_LOANS), || !memory.is_on_loan()) {
+        return Err(call.bad_state("a `DevicePtr` of this memory exists; drop that first"));
+    }
+    memory.open_guard(kind).ok_or_else(|| call.bad_state("another guard of this buffer is open"))
 }
 
 impl<T> Drop for HostGuard<'_, T> {

@@ -50,18 +50,8 @@ impl IpcHandle {
     /// Reads what [`to_bytes`](Self::to_bytes) wrote.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let call = Call::here("IpcHandle::from_bytes");
-        let not_a_handle =
-            || call.bad_argument(format!("these {} bytes are not an IPC handle", bytes.len()));
-        let (format, rest) = bytes
-            .strip_prefix(&MAGIC)
-            .and_then(<[u8]>::split_first_chunk)
-            .ok_or_else(not_a_handle)?;
-        let format = u32::from_le_bytes(*format);
-        if format != FORMAT {
-            return Err(call.bad_argument(format!(
-                "the handle has format {format}, and this release reads format {FORMAT}"
-            )));
-        }
+        let not_a_handle = || not_a_handle(call, bytes);
+        let rest = read_format(call, bytes, MAGIC, FORMAT)?;
         let read = || {
             let (offset, rest) = rest.split_first_chunk()?;
             let (size, raw) = rest.split_first_chunk()?;
@@ -71,6 +61,25 @@ impl IpcHandle {
         };
         read().ok_or_else(not_a_handle)
     }
+}
+
+fn not_a_handle(call: Call, bytes: &[u8]) -> Error {
+    call.bad_argument(format!("these {} bytes are not an IPC handle of this kind", bytes.len()))
+}
+
+/// Checks the magic and the format version that start a stored handle, and returns the rest.
+pub(crate) fn read_format(call: Call, bytes: &[u8], magic: [u8; 4], known: u32) -> Result<&[u8]> {
+    let (format, rest) = bytes
+        .strip_prefix(&magic)
+        .and_then(<[u8]>::split_first_chunk)
+        .ok_or_else(|| not_a_handle(call, bytes))?;
+    let format = u32::from_le_bytes(*format);
+    if format != known {
+        return Err(call.bad_argument(format!(
+            "the handle has format {format}, and this release reads format {known}"
+        )));
+    }
+    Ok(rest)
 }
 
 impl fmt::Debug for IpcHandle {
@@ -92,6 +101,10 @@ impl<T: Element> Buffer<T> {
         let context = self.device().context()?;
         if self.is_empty() {
             return Ok(IpcHandle { raw: [0; 64], offset: 0, size: 0 });
+        }
+        if self.allocation.guarded().is_some() {
+            return Err(Call::here("Buffer::export_ipc")
+                .bad_argument("a view of pinned or managed memory cannot be exported"));
         }
         let _current = context.enter()?;
         let (mut base, mut size) = (ptr::null_mut(), 0);

@@ -1,8 +1,10 @@
-//! The kinds of memory that users hold: [`Buffer`] on a device, and [`PinnedBuffer`] on the host.
+//! The kinds of memory that users hold: [`Buffer`] and [`VirtualBuffer`] on a device,
+//! [`PinnedBuffer`] on the host, and [`ManagedBuffer`] on both.
 //!
 //! Each kind is one file. It holds an `Allocation`, and implements the [`traits`] through which
 //! copies and kernels get an `Operand` for it. The layers above do not tell the kinds apart. `ipc`
-//! shares device buffers between processes.
+//! shares device buffers between processes. `coherent` and `registered` are other sources of a
+//! `Buffer` and a `PinnedBuffer`.
 //!
 //! # Adding a kind of memory
 //!
@@ -17,23 +19,33 @@
 //!
 //! - Device memory is never behind a Rust reference, so a race gives wrong numbers and nothing
 //!   worse.
-//! - Host memory is behind a reference only while a guard is open, and no transfer runs meanwhile.
+//! - Host memory is behind a reference only while a guard is open or a host closure has it, and no
+//!   transfer runs meanwhile.
 //! - A view lies within its allocation, and is aligned for its element type.
 //!
 //! # Locks
 //!
 //! `ipc::MAPPINGS` is held while the driver opens a handle, so that no handle is opened twice.
 
+mod coherent;
 mod device;
+mod host_data;
 mod host_guard;
 mod ipc;
+mod managed;
 mod pinned;
+mod registered;
 mod traits;
 mod view;
+mod virtual_buffer;
 
 pub use device::Buffer;
+pub use host_data::HostData;
 pub use ipc::IpcHandle;
+pub(crate) use ipc::read_format;
+pub use managed::{Advice, ManagedBuffer, MemoryLocation};
 pub use pinned::{PinnedBuffer, PinnedRead, PinnedWrite};
 pub(crate) use traits::{AsSpan, Span};
 pub use traits::{KernelArg, Memory};
 pub(crate) use view::byte_size;
+pub use virtual_buffer::VirtualBuffer;

@@ -8,16 +8,18 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::device::Buffer;
 use super::host_guard::HostGuard;
 use super::traits::{AsSpan, KernelArg, Memory, Sealed, Span};
-use super::view::{byte_size, resolve_range};
+use super::view::{byte_size, check_alignment, recount, resolve_range};
 use crate::base::{Call, Result, process};
 use crate::device::Device;
 use crate::memory::{Allocation, GuardKind, GuardedMemory, HostBlock, Source};
 use crate::submit::{Operand, Reach, Submission};
 use crate::track::Access;
 
-/// Page-locked host memory, for copies that overlap with host work. Any device can use it.
+/// Page-locked host memory, for copies that overlap with host work. Any device can use it. It comes
+/// from [`Device::alloc_pinned`] or [`Device::register_host`].
 ///
 /// The host accesses it through the guards that [`read`](Self::read) and [`write`](Self::write)
 /// return, which first wait for its transfers. A transfer or graph launch fails while a guard is
@@ -44,8 +46,11 @@ use crate::track::Access;
 pub struct PinnedBuffer<T: Pod> {
     allocation: Arc<Allocation>,
     /// What `allocation` holds.
-    memory: Arc<GuardedMemory>,
+    pub(crate) memory: Arc<GuardedMemory>,
+    /// Where the devices see it.
     address: usize,
+    /// Where the host sees it, which can be elsewhere if it is registered. Its provenance is exposed.
+    pub(crate) host_address: usize,
     len: usize,
     element: PhantomData<fn() -> T>,
 }
@@ -57,29 +62,42 @@ impl Device {
         let call = Call::here("Device::alloc_pinned");
         process::ensure_usable()?;
         let bytes = byte_size(call, len, size_of::<T>())?;
-        if align_of::<T>() > HostBlock::ALIGNMENT {
-            return Err(call.bad_argument(format!(
-                "pinned memory is aligned to {} bytes, not {}",
-                HostBlock::ALIGNMENT,
-                align_of::<T>()
-            )));
-        }
+        check_alignment::<T>(call, "pinned", HostBlock::ALIGNMENT)?;
         let block = self.inner.host.allocate(bytes)?;
         // SAFETY: the block is at least that large, and is ours alone.
         unsafe { block.start().write_bytes(0, bytes) };
         let address = block.start().expose_provenance();
-        let memory = GuardedMemory::new(block);
-        Ok(PinnedBuffer {
-            allocation: Allocation::new(Source::Guarded(Arc::clone(&memory))),
-            memory,
-            address,
-            len,
-            element: PhantomData,
-        })
+        // SAFETY: the block holds that many aligned and zeroed elements.
+        Ok(unsafe { PinnedBuffer::new(GuardedMemory::new(block, false), address, address, len) })
     }
 }
 
 impl<T: Pod> PinnedBuffer<T> {
+    /// # Safety
+    /// `memory` owns `len` aligned and initialised elements at the exposed `host_address`, which the
+    /// devices see at `address`. Nothing else uses them.
+    pub(super) unsafe fn new(
+        memory: Arc<GuardedMemory>,
+        address: usize,
+        host_address: usize,
+        len: usize,
+    ) -> Self {
+        let allocation = Allocation::new(Source::Guarded(Arc::clone(&memory)));
+        Self { allocation, memory, address, host_address, len, element: PhantomData }
+    }
+
+    /// The caller has checked that the view lies within this, and is aligned.
+    fn view<U: Pod>(&self, byte_offset: usize, len: usize) -> PinnedBuffer<U> {
+        PinnedBuffer {
+            allocation: Arc::clone(&self.allocation),
+            memory: Arc::clone(&self.memory),
+            address: self.address + byte_offset,
+            host_address: self.host_address + byte_offset,
+            len,
+            element: PhantomData,
+        }
+    }
+
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.len
@@ -93,11 +111,41 @@ impl<T: Pod> PinnedBuffer<T> {
     /// A view of some of its elements.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
         let range = resolve_range("PinnedBuffer::slice", range, self.len)?;
-        Ok(Self {
-            address: self.address + range.start * size_of::<T>(),
-            len: range.len(),
-            ..self.clone()
-        })
+        Ok(self.view(range.start * size_of::<T>(), range.len()))
+    }
+
+    /// The size of all its elements.
+    pub fn size_in_bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+
+    /// Where kernels see it, for a struct or a table of pointers. Give such a launch
+    /// [`uses`](crate::Launch::uses) with a [`device_view`](Self::device_view). The host's address
+    /// is that of a guard's slice, and can differ for registered memory.
+    #[doc(alias("hipHostGetDevicePointer", "cudaHostGetDevicePointer"))]
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    /// A view of its bytes.
+    #[must_use]
+    pub fn to_bytes(&self) -> PinnedBuffer<u8> {
+        self.view(0, self.size_in_bytes())
+    }
+
+    /// A view of the same bits as another type. The address must be aligned for that type, and the
+    /// size must be a multiple of its size.
+    pub fn cast<U: Pod>(&self) -> Result<PinnedBuffer<U>> {
+        let (bytes, name) = (self.size_in_bytes(), std::any::type_name::<U>());
+        let count = |address| recount(address, bytes, size_of::<U>(), align_of::<U>(), &name);
+        count(self.address).and(count(self.host_address)).map(|len| self.view(0, len))
+    }
+
+    /// The same memory as a buffer of `device`, for collectives, fills, BLAS and all else that takes
+    /// a [`Buffer`]. Nothing is copied. Its uses count as transfers, so guards wait for them.
+    #[must_use]
+    pub fn device_view(&self, device: &Device) -> Buffer<T> {
+        Buffer::new(device, Arc::clone(&self.allocation), self.address, self.len, ())
     }
 
     /// Blocks until its transfers are done, and lends it for reading.
@@ -119,9 +167,9 @@ impl<T: Pod> PinnedBuffer<T> {
         self.open(Call::here("PinnedBuffer::write"), GuardKind::Exclusive).map(PinnedWrite)
     }
 
-    fn open(&self, call: Call, kind: GuardKind) -> Result<HostGuard<'_, T>> {
-        // SAFETY: the elements are aligned, were zeroed, and lie in the block that `memory` owns.
-        unsafe { HostGuard::open(call, &self.memory, kind, self.address, self.len) }
+    pub(super) fn open(&self, call: Call, kind: GuardKind) -> Result<HostGuard<'_, T>> {
+        // SAFETY: `new`'s caller vouched for the elements, and a view lies within them.
+        unsafe { HostGuard::open(call, &self.memory, kind, self.host_address, self.len) }
     }
 }
 
@@ -153,7 +201,7 @@ impl<'a, T: Pod> Sealed<'a> for &'a PinnedBuffer<T> {
 
 impl<T: Pod> Clone for PinnedBuffer<T> {
     fn clone(&self) -> Self {
-        Self { allocation: Arc::clone(&self.allocation), memory: Arc::clone(&self.memory), ..*self }
+        self.view(0, self.len)
     }
 }
 
@@ -166,14 +214,15 @@ impl<T: Pod> fmt::Debug for PinnedBuffer<T> {
     }
 }
 
-/// A [`PinnedBuffer`] as a slice. Transfers and graph launches that use it fail until this is dropped.
-#[must_use]
-pub struct PinnedRead<'a, T: Pod>(HostGuard<'a, T>);
-
-/// A [`PinnedBuffer`] as a mutable slice. Transfers and graph launches that use it fail until this is
+/// A pinned or managed buffer as a slice. Transfers and graph launches that use it fail until this is
 /// dropped.
 #[must_use]
-pub struct PinnedWrite<'a, T: Pod>(HostGuard<'a, T>);
+pub struct PinnedRead<'a, T: Pod>(pub(super) HostGuard<'a, T>);
+
+/// A pinned or managed buffer as a mutable slice. Transfers and graph launches that use it fail until
+/// this is dropped.
+#[must_use]
+pub struct PinnedWrite<'a, T: Pod>(pub(super) HostGuard<'a, T>);
 
 impl<T: Pod> Deref for PinnedRead<'_, T> {
     type Target = [T];

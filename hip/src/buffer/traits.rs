@@ -9,8 +9,8 @@ use crate::base::{Element, Result};
 use crate::submit::{Operand, Reach, Submission};
 use crate::track::Access;
 
-/// Memory that the device can copy to and from: a [`Buffer`](crate::Buffer) or a
-/// [`PinnedBuffer`](crate::PinnedBuffer).
+/// Memory that the device can copy to and from: a [`Buffer`](crate::Buffer), a
+/// [`PinnedBuffer`](crate::PinnedBuffer) or a [`ManagedBuffer`](crate::ManagedBuffer).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a `Buffer<{T}>` or a `PinnedBuffer<{T}>`",
     note = "slices go through `upload_into` and `download_into`"
@@ -47,8 +47,7 @@ impl<T: Element> Span<'_, T> {
     }
 }
 
-/// What a kernel can take: any [`Pod`] by value, and a `&`[`Buffer`](crate::Buffer) or
-/// `&`[`PinnedBuffer`](crate::PinnedBuffer) as a pointer.
+/// What a kernel can take: any [`Pod`] by value, and a reference to any [`Memory`] as a pointer.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be passed to a kernel",
     note = "pass a `Pod` by value, or a buffer by shared reference; a `bool` goes as `u8`, and null as `0_usize`",

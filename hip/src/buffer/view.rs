@@ -17,6 +17,16 @@ pub(crate) fn byte_size(call: Call, len: usize, element_size: usize) -> Result<u
     }
 }
 
+/// Fails if `T` needs more alignment than this `kind` of memory has.
+pub(super) fn check_alignment<T>(call: Call, kind: &str, alignment: usize) -> Result<()> {
+    let needed = align_of::<T>();
+    if needed > alignment {
+        return Err(call
+            .bad_argument(format!("{kind} memory is aligned to {alignment} bytes, not {needed}")));
+    }
+    Ok(())
+}
+
 #[inline]
 pub(crate) fn resolve_range(
     call: &str,

@@ -17,8 +17,8 @@ use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::driver::{Context, ffi};
 use crate::external::{self, ExternalStream};
+use crate::memory::free_later;
 use crate::stream::Stream;
-use crate::track::when_no_collective_runs;
 
 /// Buffers whose deleter has been called, and that their consumers' work may still use.
 static RETURNED: Mutex<Vec<Buffer<Dyn>>> = Mutex::new(Vec::new());
@@ -153,7 +153,7 @@ unsafe extern "C" fn delete<M>(managed: *mut M) {
     returned.push(buffer);
     drop(returned);
     if is_first {
-        when_no_collective_runs(device.inner.context, move || release_returned(&device));
+        free_later(device.inner.context, move || release_returned(&device));
     }
 }
 

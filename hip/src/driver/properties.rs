@@ -116,4 +116,8 @@ attributes! {
     PciDeviceId = hipDeviceAttributePciDeviceId,
     /// The largest pitch of a 2D copy, in bytes.
     MaxPitch = hipDeviceAttributeMaxPitch,
+    /// 1 if the host can use managed memory while the device runs kernels.
+    ConcurrentManagedAccess = hipDeviceAttributeConcurrentManagedAccess,
+    /// 1 if the device has [virtual memory](crate::VirtualBuffer).
+    VirtualMemory = hipDeviceAttributeVirtualMemoryManagementSupported,
 }

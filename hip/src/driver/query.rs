@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use hip_sys::{compat, hipDeviceAttribute_t};
+use hip_sys::{compat, hipDeviceAttribute_t, hipError_t};
 
 use super::{Attribute, Context, Properties, ffi, padded_text};
 use crate::base::{Error, Result};
@@ -10,6 +10,25 @@ use crate::base::{Error, Result};
 impl Context {
     pub(crate) fn attribute(&self, attribute: Attribute) -> Result<usize> {
         self.raw_attribute(attribute.raw())
+    }
+
+    /// Fails with `Unsupported` unless the device has the feature that `attribute` stands for.
+    pub(crate) fn require(&self, attribute: Attribute, feature: &'static str) -> Result<()> {
+        if self.attribute(attribute)? != 0 {
+            return Ok(());
+        }
+        let needs = format!("a device with Attribute::{attribute:?}");
+        let found = format!("device {} of {} without it", self.ordinal, self.driver.describe());
+        Err(Error::unsupported(feature, needs, found))
+    }
+
+    /// Turns the driver's own "not supported" into `Unsupported`, and leaves other errors alone.
+    pub(crate) fn explain_refusal(&self, feature: &'static str, error: Error) -> Error {
+        if !error.has_code(hipError_t::hipErrorNotSupported) {
+            return error;
+        }
+        Error::unsupported(feature, "a runtime and a device that have it", self.driver.describe())
+            .with_note(error.to_string())
     }
 
     fn raw_attribute(&self, attribute: hipDeviceAttribute_t) -> Result<usize> {

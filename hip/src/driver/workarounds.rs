@@ -17,6 +17,8 @@
 //! | The streams of a broken capture still point at one another. | Failed streams are destroyed one at a time. | `submit::stream_state` |
 //! | Synchronous copies and fills, the null stream and `hipDeviceSynchronize` invalidate every capture. | We never use them. | `stream` |
 //! | `hipMemcpyPeerAsync` runs at once on a capturing stream. | Peer copies use `hipMemcpyAsync`. | `stream::transfer::copy` |
+//! | HIP's 2D copies cannot be relied on between devices without peer access. | We then copy row by row. | `stream::transfer::copy` |
+//! | Destroying an imported event on HIP waits until it fires, which is never if its exporter has died. | One that does not fire is leaked. | `stream::ipc_event` |
 //! | The time from an event to itself is read from a stream that may be gone. | We return zero without asking. | `stream::event` |
 //! | From HIP 7, an unread error stays, and another library takes it for its own. | We clear it. | `Driver::error` |
 //! | HIP 5 miscounts the edges of a node that is destroyed with them. | The edges are removed first. | `driver::graph` |
@@ -43,6 +45,8 @@ const HIP_RELEASES_LAUNCHES_LATE_SINCE: Version = Version::new(6, 4, 0);
 const HIP_RECURSES_ON_CHAINS_SINCE: Version = Version::new(7, 0, 0);
 /// The schedulers of HIP 6 identify a node by its address, and HIP 7.14 numbers nodes safely.
 const HIP_SKIPS_REPEATED_NUMBERS: Range<Version> = Version::new(7, 0, 0)..Version::new(7, 14, 0);
+/// HIP 6.4 records only the launches of kernels that were linked in. We assume the same up to 7.1.
+const HIP_CAPTURES_COOPERATIVE_LAUNCHES_SINCE: Version = Version::new(7, 2, 0);
 
 /// On HIP 5.7 an executable holds none of its graph's user objects, and on 6.3 it does.
 pub(crate) const HIP_KEEPS_USER_OBJECTS_SINCE: Version = Version::new(6, 3, 0);
@@ -76,6 +80,15 @@ pub(crate) struct Workarounds {
     /// HIP treats 1D and 2D copies as one kind of node, and 6.3 crashes once an update has turned one
     /// into the other. `graph::owned` rebuilds such graphs instead.
     pub(crate) rebuilds_2d_copies: bool,
+    /// Old HIP runs a cooperative launch at once on a capturing stream. `submit::cooperative`
+    /// refuses it.
+    pub(crate) refuses_cooperative_captures: bool,
+    /// HIP fixes whether a node is cooperative when it makes the node, and an update copies only
+    /// parameters. `graph::owned` rebuilds such graphs instead.
+    pub(crate) rebuilds_cooperative_launches: bool,
+    /// A prefetch on HIP blocks until its stream has run it. `stream::prefetch` waits for the
+    /// earlier work first, without the stream's lock and in a way that notices a failure.
+    pub(crate) waits_before_prefetches: bool,
     /// An update on HIP leaves an executable with the user objects of its first graph, and gives it
     /// none of the new graph's. RCCL keeps its plans in them, so `graph::owned` keeps the new
     /// graph. HIP also copies them without a lock, so `graph::owned` has one.
@@ -111,6 +124,10 @@ impl Workarounds {
             launches_on_a_large_stack: is_hip && version >= HIP_RECURSES_ON_CHAINS_SINCE,
             compares_edges: is_hip,
             rebuilds_2d_copies: is_hip,
+            refuses_cooperative_captures: is_hip
+                && version < HIP_CAPTURES_COOPERATIVE_LAUNCHES_SINCE,
+            rebuilds_cooperative_launches: is_hip,
+            waits_before_prefetches: is_hip,
             tracks_user_objects: is_hip,
             awaits_callbacks: is_hip && version >= HIP_RELEASES_LAUNCHES_LATE_SINCE,
             loses_user_objects: is_hip && version < HIP_KEEPS_USER_OBJECTS_SINCE,

@@ -8,8 +8,7 @@ use std::time::Duration;
 use crate::base::sync::lock;
 use crate::base::{Error, Result, process};
 use crate::device::Device;
-use crate::memory::PendingFree;
-use crate::track::when_no_collective_runs;
+use crate::memory::free_later;
 use crate::worker::helper;
 
 /// A job on a helper thread, from [`spawn`]. Dropping it abandons the job, which goes on by itself;
@@ -59,11 +58,7 @@ pub fn clean_up(release: impl FnOnce() + Send + 'static) {
 /// when no collective is unfinished there, since it could deadlock with one. Until then, an allocation
 /// that finds the device full waits for it.
 pub fn clean_up_device(device: &Device, release: impl FnOnce() + Send + 'static) {
-    let pending = PendingFree::new(device.inner.context);
-    when_no_collective_runs(device.inner.context, move || {
-        release();
-        drop(pending);
-    });
+    free_later(device.inner.context, release);
 }
 
 impl<T> Task<T> {

@@ -152,7 +152,7 @@ impl<S: State> Stream<S> {
             resources
                 .guarded
                 .iter()
-                .try_for_each(|(memory, access)| work.use_guarded(memory, *access))?;
+                .try_for_each(|(memory, kind)| work.use_guarded(memory, *kind))?;
             work.append_to(resources.pool.order(), || resources.check())?;
             exec.check_buffers(resources)?;
             let claim = work.claim_graph_memory(resources)?;

@@ -35,7 +35,7 @@ struct Argument<'a> {
 #[doc(alias = "LaunchArgs")]
 pub struct Launch<'a> {
     stream: &'a StreamState,
-    function: &'a Function,
+    pub(super) function: &'a Function,
     /// They borrow for `'a`. If the type said so, `SmallVec`'s destructor would keep those borrows
     /// until the end of the builder's scope.
     arguments: SmallVec<[Argument<'static>; INLINE_ARGUMENTS]>,
@@ -166,14 +166,19 @@ impl<'a> Launch<'a> {
         let (grid, block) = config.check_axes(call, kernel.limits)?;
         kernel.check_threads(call, config.block.x * config.block.y * config.block.z)?;
         // SAFETY: the caller vouches for the kernel.
-        unsafe { self.enqueue(grid, block, config.shared_bytes) }
+        unsafe { self.enqueue::<false>(grid, block, config.shared_bytes) }
     }
 
     /// # Safety
     /// As for `launch`.
     #[track_caller]
-    unsafe fn enqueue(&self, grid: [u32; 3], block: [u32; 3], shared_bytes: usize) -> Result<()> {
-        let call = Call::here(LAUNCH);
+    pub(super) unsafe fn enqueue<const IS_COOPERATIVE: bool>(
+        &self,
+        grid: [u32; 3],
+        block: [u32; 3],
+        shared_bytes: usize,
+    ) -> Result<()> {
+        let call = Call::here(if IS_COOPERATIVE { "Launch::launch_cooperative" } else { LAUNCH });
         let (kernel, arguments) = (&self.function.0, &self.arguments[..]);
         if *self.function.device() != self.stream.device {
             return Err(self.on_wrong_device(call));
@@ -190,6 +195,9 @@ impl<'a> Launch<'a> {
         };
 
         submit::submit(self.stream, call, |work| {
+            if IS_COOPERATIVE {
+                work.declare_cooperative()?;
+            }
             let shared =
                 if shared_bytes == 0 { 0 } else { kernel.allow_shared(call, shared_bytes)? };
             for (argument, pointer) in arguments.iter().zip(&mut *pointers) {
@@ -210,6 +218,24 @@ impl<'a> Launch<'a> {
             // SAFETY: the driver only reads the arguments, and copies them before it returns. The buffers
             // and the module outlive the kernel, and the caller vouches for what that does.
             unsafe {
+                if IS_COOPERATIVE {
+                    let (f, all) = (kernel.raw.0, pointers.as_mut_ptr().cast());
+                    return ffi!(
+                        work.context(),
+                        hipModuleLaunchCooperativeKernel(
+                            f,
+                            gx,
+                            gy,
+                            gz,
+                            bx,
+                            by,
+                            bz,
+                            shared,
+                            work.raw(),
+                            all
+                        )
+                    );
+                }
                 ffi!(
                     work.context(),
                     hipModuleLaunchKernel(

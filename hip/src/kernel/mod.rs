@@ -6,6 +6,7 @@
 //! | `code_object` | checking an image, and reading its kernels' parameters |
 //! | `module`, `function` | a loaded image, and one kernel of it |
 //! | `config`, `signature`, `launch` | a launch's shape and arguments |
+//! | `cooperative` | launches whose blocks all run at once |
 //!
 //! # Invariants
 //!
@@ -24,6 +25,7 @@
 mod code_object;
 mod compile;
 mod config;
+mod cooperative;
 mod function;
 mod launch;
 mod module;

@@ -19,14 +19,14 @@ pub(crate) struct Allocation {
     home_write: AtomicTicket,
     /// Created at the first use on a stream other than the home stream. Most allocations never have
     /// one, and dropping it by hand saves those a call.
-    other_users: ManuallyDrop<OnceLock<Box<Mutex<OtherUsers>>>>,
+    other_users: ManuallyDrop<OnceLock<Arc<Mutex<OtherUsers>>>>,
 }
 
 pub(crate) enum Source {
     Empty,
     Pooled(Pooled),
     Captured(Box<GraphAllocation>),
-    /// Memory that the host also uses. It tracks its own uses, so the methods here do not apply.
+    /// Memory that the host also uses. It tracks its own uses, so `note_use` does not apply.
     Guarded(Arc<GuardedMemory>),
     /// Somebody else's memory, which lives as long as this owner.
     Foreign(#[expect(dead_code, reason = "held for its destructor")] OnDrop),
@@ -73,6 +73,14 @@ impl Allocation {
 
     pub(crate) fn foreign(owner: impl Send + 'static) -> Arc<Self> {
         Self::new(Source::Foreign(OnDrop::dropping(owner)))
+    }
+
+    /// Like [`foreign`](Self::foreign), for memory that overlaps this. The two share their uses, so
+    /// that each knows of the other's failed writes.
+    pub(crate) fn resized(&self, owner: impl Send + 'static) -> Arc<Self> {
+        let resized = Self::foreign(owner);
+        resized.other_users.get_or_init(|| Arc::clone(self.other_users()));
+        resized
     }
 
     #[inline]
@@ -163,6 +171,7 @@ impl Allocation {
             Source::Pooled(pooled) => {
                 pooled.start.timeline.check(self.home_write.load(Ordering::Relaxed))
             }
+            Source::Guarded(memory) => memory.check_writes(),
             _ => Ok(()),
         };
         let away = || {
@@ -178,8 +187,8 @@ impl Allocation {
         })
     }
 
-    fn other_users(&self) -> &Mutex<OtherUsers> {
-        self.other_users.get_or_init(Box::default)
+    fn other_users(&self) -> &Arc<Mutex<OtherUsers>> {
+        self.other_users.get_or_init(Arc::default)
     }
 }
 

@@ -11,6 +11,8 @@
 //! | `growth`, `reclaim`, `work_wait` | what happens when a heap or the device is full |
 //! | `graph_pool`, `ledger`, `footprint` | memory that is allocated in captures, and when it is valid |
 //! | `host` | the cache of pinned memory, and the staging of uploads and downloads |
+//! | `direct` | memory that comes straight from the driver, past the pool |
+//! | `virtual_range` | reserved addresses, and the pages behind them |
 //! | `guarded` | memory that both the host and the device use |
 //! | `allocation` | the memory behind a buffer of any kind, and who has used it |
 //!
@@ -28,16 +30,18 @@
 //!
 //! # Locks
 //!
-//! None is held across a driver call. Each line gives an order in which they are taken:
+//! Only `VirtualRange::pages` is held across driver calls. Each line gives an order in which they are taken:
 //!
 //! - `Pool::state`, one `Heap`, a `Ledger`, a graph's `Writer::last`. Two heaps are never locked at
 //!   once.
 //! - A stream's staging chunks, `HostCache::state`.
 //! - `Allocation::other_users`, a graph's `launches`, a timeline's `releases` and `dependencies`.
 //! - `GuardedMemory::users`, a timeline's `dependencies`.
+//! - `VirtualRange::pages`, `VirtualRange::holds`.
 
 mod allocation;
 mod arena;
+mod direct;
 mod footprint;
 mod graph_pool;
 mod growth;
@@ -47,19 +51,22 @@ mod host;
 mod ledger;
 mod pool;
 mod reclaim;
+mod virtual_range;
 mod work_wait;
 
 pub(crate) use allocation::{Allocation, Source};
 pub(crate) use arena::GRANULE;
+pub(crate) use direct::DirectBlock;
 pub(crate) use footprint::{Claim, Footprint, GraphAllocation};
 pub use graph_pool::GraphPool;
 pub(crate) use graph_pool::PoolBlock;
 pub(crate) use growth::allocate;
-pub(crate) use guarded::{GuardKind, GuardedMemory};
+pub(crate) use guarded::{GuardKind, GuardedMemory, GuardedUse};
 pub(crate) use heap::{Heap, Owner};
 pub(crate) use host::{CHUNK, Lease, Staging};
 pub(crate) use host::{HostBlock, HostCache};
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub(crate) use reclaim::{make_room, trim};
-pub(crate) use work_wait::{PendingFree, Progress, note_collective};
+pub(crate) use virtual_range::{PageHold, VirtualRange};
+pub(crate) use work_wait::{Progress, free_later, note_collective};

@@ -79,6 +79,16 @@ pub(crate) fn make_room(
     if pool.is_empty() || pool.free_in_driver()? >= bytes {
         return Ok(());
     }
+    await_room(pool, bytes, waits_for)
+}
+
+/// Like [`make_room`], once the driver is known to be short. Dropped memory from outside the pool may
+/// be on its way back, so it waits even if the pool is empty.
+pub(super) fn await_room(
+    pool: &Pool,
+    bytes: usize,
+    waits_for: impl Fn(Progress) -> bool,
+) -> Result<()> {
     let mut wait = WorkWait::new(pool.context);
     loop {
         let progress = wait.poll();

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crate::base::sync::Backoff;
 use crate::base::{Error, process};
 use crate::driver::Context;
-use crate::track::{Marker, Ticket, timelines_of, unfinished_collective};
+use crate::track::{Marker, Ticket, timelines_of, unfinished_collective, when_no_collective_runs};
 use crate::worker::ReleaseWatch;
 
 const LIMIT: Duration = Duration::from_secs(10);
@@ -33,15 +33,18 @@ fn pending_frees(context: &Context) -> &'static AtomicUsize {
     &PENDING_FREES[context.ordinal % PENDING_FREES.len()]
 }
 
-/// Makes allocations on a full device wait while it exists, for memory that the pool does not know.
-pub(crate) struct PendingFree(&'static AtomicUsize);
-
-impl PendingFree {
-    pub(crate) fn new(context: &Context) -> Self {
-        pending_frees(context).fetch_add(1, Ordering::SeqCst);
-        Self(pending_frees(context))
-    }
+/// Has `free` give back memory that the pool does not know, once no collective is unfinished. Until
+/// then, allocations on a full device wait for it.
+pub(crate) fn free_later(context: &'static Context, free: impl FnOnce() + Send + 'static) {
+    pending_frees(context).fetch_add(1, Ordering::SeqCst);
+    let pending = PendingFree(pending_frees(context));
+    when_no_collective_runs(context, move || {
+        free();
+        drop(pending);
+    });
 }
+
+struct PendingFree(&'static AtomicUsize);
 
 impl Drop for PendingFree {
     fn drop(&mut self) {

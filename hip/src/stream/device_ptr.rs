@@ -15,7 +15,8 @@ use crate::worker::poller;
 /// A buffer's address, for foreign work on one stream. From [`Buffer::device_ptr`].
 ///
 /// Keep it until that work is enqueued. Dropping it returns at once and counts the work as a use, so
-/// that the memory is not reused before the work is done.
+/// that the memory is not reused before the work is done. While one of pinned or managed memory
+/// exists, that memory's guards and host closures are refused.
 #[must_use = "keep it until the foreign work is enqueued"]
 #[doc(alias("SyncOnDrop", "DevicePtrMut"))]
 pub struct DevicePtr<T: Element> {
@@ -45,7 +46,10 @@ impl<T: Element> Buffer<T> {
     #[doc(alias = "device_ptr_mut")]
     pub fn device_ptr<S: State>(&self, stream: &Stream<S>) -> Result<DevicePtr<T>> {
         stream.submit(Call::here("Buffer::device_ptr"), |work| {
-            work.write(self)?;
+            let guarded = self.allocation.guarded().filter(|_| !work.is_capturing());
+            guarded.inspect(|memory| memory.begin_loan());
+            work.write(self)
+                .inspect_err(|_| guarded.into_iter().for_each(|it| it.end_loan(None)))?;
             if let Some(captured) =
                 self.allocation.graph_allocation().filter(|_| !work.is_capturing())
             {
@@ -90,6 +94,9 @@ fn count_use(stream: &StreamState, allocation: &Arc<Allocation>) -> Poll<()> {
             ticket = guard.next_ticket();
         }
         allocation.note_use(timeline, ticket, Access::Write);
+    }
+    if let Some(memory) = allocation.guarded() {
+        memory.end_loan(Some((timeline, ticket)));
     }
     allocation
         .graph_allocation()

@@ -8,6 +8,8 @@
 //! | `alloc` | allocating device memory |
 //! | `transfer/` | copies, fills, uploads and downloads |
 //! | `event`, `order` | recording events; waits and forks between streams |
+//! | `ipc_event` | events between processes |
+//! | `prefetch` | moving managed memory |
 //! | `synchronize` | queries and waits on the host |
 //! | `host_closure` | running Rust code in stream order |
 //!
@@ -26,7 +28,8 @@
 //! # Locks
 //!
 //! A host closure is called under its own mutex, on the driver's thread. Calls into this crate fail
-//! there, so it cannot wait for a stream's locks.
+//! there, so it cannot wait for a stream's locks. An `IpcEvent`'s lock is taken after the enqueue lock,
+//! and is held while the event is recorded.
 
 mod alloc;
 mod create;
@@ -34,7 +37,9 @@ mod device_ptr;
 mod event;
 mod future;
 mod host_closure;
+mod ipc_event;
 mod order;
+mod prefetch;
 mod synchronize;
 mod transfer;
 
@@ -49,6 +54,7 @@ pub use create::{StreamFlags, StreamOptions};
 pub use device_ptr::DevicePtr;
 pub use event::{Event, EventFlags};
 pub use future::EventFuture;
+pub use ipc_event::{ImportedEvent, IpcEvent, IpcEventHandle};
 pub use transfer::Copy2d;
 
 use crate::base::{Call, Eager, Result, State};

@@ -12,7 +12,7 @@ use super::submission::Submission;
 use crate::base::sync::{Deadline, lock, poll_until};
 use crate::base::{CaptureRule, Result};
 use crate::device::Device;
-use crate::memory::{Claim, GraphAllocation, GuardedMemory};
+use crate::memory::{Claim, GraphAllocation, GuardedMemory, GuardedUse};
 use crate::track::{Access, Marker, Ticket, Timeline, has_live_failure, unfinished_collective};
 
 /// How long to wait for another thread's submission, where that could be waiting for this one.
@@ -49,7 +49,7 @@ impl Submission<'_> {
         let Operand { allocation, device } = operand;
         device.map_or(Ok(()), |device| self.check_reach(device, reach))?;
         if let Some(memory) = allocation.guarded() {
-            return self.use_guarded(memory, access);
+            return self.use_guarded(memory, GuardedUse::Device(access));
         }
         if has_live_failure() {
             allocation.check_writes()?;
@@ -95,25 +95,32 @@ impl Submission<'_> {
     pub(crate) fn use_guarded(
         &mut self,
         memory: &Arc<GuardedMemory>,
-        access: Access,
+        kind: GuardedUse,
     ) -> Result<()> {
         if let Some(capture) = &self.capture {
             capture
                 .require_own(self.call, "its replays could not be kept from the host's guards")?;
-            return capture.with_state(|state| {
-                state.resources.hold_guarded(memory, access);
-                Ok(())
-            });
+            return capture.use_guarded(self.call, self.timeline(), memory, kind);
         }
         if has_live_failure() {
             memory.check_writes()?;
         }
-        if memory.begin_transfer(self.timeline(), self.ticket, access) {
-            return Ok(());
+        let Some(earlier) = memory.begin_transfer(self.timeline(), self.ticket, kind) else {
+            return Err(self.call.bad_state(if kind == GuardedUse::Closure && memory.is_on_loan() {
+                "a `DevicePtr` of host memory that its closure uses exists; drop that first"
+            } else {
+                "a guard of a pinned or managed buffer that it uses is open; drop the guard first"
+            }));
+        };
+        for rival in &earlier {
+            if !poll_until(Deadline::after(OTHER_THREAD_TIMEOUT), || rival.is_enqueued()) {
+                return Err(self.call.bad_state(
+                    "a host closure shares memory with work that another thread is still enqueuing",
+                ));
+            }
+            self.come_after(rival)?;
         }
-        Err(self
-            .call
-            .bad_state("a guard of a pinned buffer that it uses is open; drop the guard first"))
+        Ok(())
     }
 
     /// Whether this work is already known to run after `source`.

@@ -36,6 +36,7 @@
 //! takes a submission. The three types therefore share this layer.
 
 pub(crate) mod capture;
+mod cooperative;
 mod memory_use;
 mod operand;
 pub(crate) mod stream_state;

@@ -22,11 +22,12 @@ pub(crate) struct Buffer {
 
 #[pymethods]
 impl Buffer {
-    /// Uploads 32-bit floats to the current device.
+    /// Uploads 32-bit floats to a device, which is the current one by default.
     #[new]
-    fn new(py: Python<'_>, values: Vec<f32>) -> PyResult<Self> {
+    #[pyo3(signature = (values, device = None))]
+    fn new(py: Python<'_>, values: Vec<f32>, device: Option<usize>) -> PyResult<Self> {
         let upload = || {
-            let stream = Device::current()?.stream()?;
+            let stream = device.map_or_else(Device::current, Device::new)?.stream()?;
             Ok(Self { tensor: Tensor::new(&stream.upload(&values)?, &[values.len()])?, stream })
         };
         py.detach(upload).map_err(exception)
@@ -58,7 +59,7 @@ impl Buffer {
 
     /// Downloads the elements, which must be 32-bit floats.
     fn to_list(&self, py: Python<'_>) -> PyResult<Vec<f32>> {
-        py.detach(|| self.stream.download(&self.tensor.buffer().downcast()?)).map_err(exception)
+        py.detach(|| self.stream.download(&self.tensor.buffer().downcast::<f32>()?)).map_err(exception)
     }
 
     fn __dlpack_device__(&self) -> (u32, i32) {

@@ -40,7 +40,7 @@ class Extension(unittest.TestCase):
 
     def test_sums_and_then_a_death(self):
         comm = rccl_torch.Communicator(timeout=60)
-        x = Buffer([comm.rank + 1.0, 10.0])
+        x = Buffer([comm.rank + 1.0, 10.0], comm.device)
         comm.all_reduce(x)
         # This waits until the sum has let go of its tensor, and so stands in for a synchronize.
         rccl_torch.bytes_in_use()

@@ -2,8 +2,8 @@
 
 use rccl::hip::CaptureRule::*;
 use rccl::hip::{
-    self, Buffer, CaptureMode, CaptureOptions, CaptureRule, Device, ErrorKind, Event, EventFlags,
-    GraphExec, Stream, ext,
+    self, Advice, Buffer, CaptureMode, CaptureOptions, CaptureRule, Device, ErrorKind, Event,
+    EventFlags, GraphExec, IpcEvent, Stream, VirtualBuffer, ext,
 };
 
 use super::instantiate;
@@ -18,7 +18,7 @@ const MODES: [CaptureMode; 3] =
 
 pub fn groups() -> Vec<Group> {
     type Row = fn(&Scene) -> Outcome;
-    let rows: [(&str, Row); 8] = [
+    let rows: [(&str, Row); 9] = [
         ("the_capturing_stream_refuses_host_waits", the_capturing_stream_refuses_host_waits),
         ("a_captured_event_never_fires", a_captured_event_never_fires),
         ("work_from_outside_the_closure_is_refused", work_from_outside_the_closure_is_refused),
@@ -27,6 +27,7 @@ pub fn groups() -> Vec<Group> {
         ("device_synchronize_is_refused", device_synchronize_is_refused),
         ("other_waits_follow_the_mode", other_waits_follow_the_mode),
         ("allocation_upload_and_drop_work", allocation_upload_and_drop_work),
+        ("the_other_kinds_of_memory_work", the_other_kinds_of_memory_work),
     ];
     let cells = MODES.into_iter().flat_map(|mode| {
         rows.map(|(name, row)| {
@@ -217,6 +218,41 @@ fn allocation_upload_and_drop_work(scene: &Scene) -> Outcome {
     churn()?;
     on_another_thread(churn)?;
     drop(stream.upload(&[1, 2, 3])?);
+    Ok(())
+}
+
+fn the_other_kinds_of_memory_work(scene: &Scene) -> Outcome {
+    let Scene { device, stream, other, .. } = scene;
+    let churn = || -> Outcome {
+        let (managed, registered) =
+            (device.alloc_managed::<u32>(9)?, device.register_host([1_u32; 9])?);
+        managed.advise(Advice::ReadMostly(true))?;
+        other.prefetch(&managed, device)?;
+        other.copy(&registered, &device.alloc_fine_grained(9)?)?;
+        other.record_ipc(&IpcEvent::new(device)?)?;
+        if super::has_virtual_memory() {
+            let mut cache = VirtualBuffer::<u8>::new(device, 8 << 20)?;
+            cache.resize(3 << 20)?;
+            other.zero(&cache.buffer().slice(..1)?)?;
+            cache.resize(1)?;
+        }
+        drop((managed, registered));
+        Ok(settle()?)
+    };
+    churn()?;
+    on_another_thread(churn)?;
+
+    let (managed, event) = (device.alloc_managed::<u32>(1)?, IpcEvent::new(device)?);
+    assert_refused(stream.prefetch(&managed, device), NotRecordable);
+    assert_refused(stream.record_ipc(&event), NotRecordable);
+    on_another_thread(|| {
+        assert_refused(stream.prefetch(&managed, device), OutsideClosure);
+        assert_refused(stream.run_on_host_with(managed.clone(), |_| ()), OutsideClosure);
+        assert_refused(
+            scene.kernels.add_cooperatively(stream, &scene.counter, 100),
+            OutsideClosure,
+        );
+    });
     Ok(())
 }
 

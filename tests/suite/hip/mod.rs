@@ -2,6 +2,7 @@
 
 mod capture;
 mod capture_rules;
+mod cooperative;
 mod counts;
 mod devices;
 mod dlpack;
@@ -13,9 +14,14 @@ mod graph_faults;
 mod graph_pool_order;
 mod graph_pools;
 mod graphs;
+mod host_memory;
 mod idle_memory;
+mod ipc_events;
 mod kernels;
+mod lacking;
+mod managed;
 mod memory;
+mod peer_rectangles;
 mod pinned;
 mod portability;
 mod process;
@@ -26,8 +32,11 @@ mod scenarios;
 mod streams;
 mod traces;
 mod transfers;
+mod virtual_memory;
 
+pub use cooperative::is_recordable as records_cooperative_launches;
 use rccl::hip::{self, Capturing, GraphExec, Stream};
+pub use virtual_memory::has_virtual_memory;
 
 use crate::harness::{Group, Outcome};
 
@@ -59,6 +68,13 @@ pub fn groups() -> Vec<Group> {
         saved_source::groups(),
         streams::groups(),
         traces::groups(),
+        cooperative::groups(),
+        host_memory::groups(),
+        ipc_events::groups(),
+        lacking::groups(),
+        managed::groups(),
+        peer_rectangles::groups(),
+        virtual_memory::groups(),
     ];
     parts.into_iter().flatten().collect()
 }

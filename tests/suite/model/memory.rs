@@ -11,7 +11,7 @@ use super::program::{Program, View, or_skip, pick, say};
 use super::refusals::{Refusal, judge, tolerate};
 
 /// Few sizes, so that freed blocks are often reused.
-const LENGTHS: [usize; 6] = [1, 6, 64, 64, 66, 300];
+pub const LENGTHS: [usize; 6] = [1, 6, 64, 64, 66, 300];
 /// More than one chunk of a stream's staging memory.
 const LONG: usize = 540_000;
 
@@ -57,7 +57,11 @@ impl Program<'_> {
         (0..len).map(|_| self.random.u32(..)).collect()
     }
 
-    fn add_block(&mut self, values: Vec<Option<u32>>, captured: Option<GraphAllocation>) -> Span {
+    pub fn add_block(
+        &mut self,
+        values: Vec<Option<u32>>,
+        captured: Option<GraphAllocation>,
+    ) -> Span {
         let span = Span { block: self.blocks.len(), range: 0..values.len() };
         self.blocks.push(Block { values, captured, guard: None, spoiled_by: None });
         span

@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 
 use fastrand::Rng;
-use rccl::hip::{Buffer, Device, Graph, GraphExec, GraphPool, PinnedBuffer};
+use rccl::hip::{
+    Buffer, Device, Graph, GraphExec, GraphPool, ManagedBuffer, PinnedBuffer, VirtualBuffer,
+};
 use rccl::{Communicator, ErrorKind, Result};
 
 use super::collectives::Team;
@@ -46,6 +48,9 @@ pub struct Program<'a> {
     pub points: Vec<Point>,
     pub views: Vec<View>,
     pub pinned: Vec<View<PinnedBuffer<u32>>>,
+    pub managed: Vec<View<ManagedBuffer<u32>>>,
+    /// Each with the part of it whose contents the model knows.
+    pub virtuals: Vec<View<VirtualBuffer<u32>>>,
     /// Each with its number in the model, and its device.
     pub pools: Vec<(GraphPool, usize, usize)>,
     /// Each with the number of its plan.
@@ -96,7 +101,7 @@ pub fn pick<T>(random: &mut Rng, items: &[T], fits: impl Fn(&T) -> bool) -> Opti
 
 impl<'a> Program<'a> {
     /// Each step, with its weight outside a capture and inside one.
-    const STEPS: [(u32, u32, Step<'a>); 27] = [
+    const STEPS: [(u32, u32, Step<'a>); 32] = [
         (3, 1, Self::create_stream),
         (6, 1, Self::stall),
         (3, 3, Self::record_event),
@@ -104,6 +109,11 @@ impl<'a> Program<'a> {
         (2, 1, Self::wait_on_host),
         (10, 14, Self::allocate),
         (3, 1, Self::allocate_pinned),
+        (3, 1, Self::allocate_other_kind),
+        (3, 1, Self::resize),
+        (2, 1, Self::use_managed),
+        (3, 3, Self::add_on_host),
+        (1, 1, Self::record_ipc),
         (3, 2, Self::slice),
         (8, 8, Self::set),
         (12, 14, Self::copy),
@@ -139,6 +149,8 @@ impl<'a> Program<'a> {
             points: Vec::new(),
             views: Vec::new(),
             pinned: Vec::new(),
+            managed: Vec::new(),
+            virtuals: Vec::new(),
             pools: Vec::new(),
             graphs: Vec::new(),
             execs: Vec::new(),
@@ -207,6 +219,8 @@ impl<'a> Program<'a> {
             boxed(self.points),
             boxed(self.views),
             boxed(self.pinned),
+            boxed(self.managed),
+            boxed(self.virtuals),
             boxed(self.pools),
             boxed(self.graphs),
             boxed(self.execs),

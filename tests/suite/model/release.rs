@@ -60,7 +60,7 @@ impl Program<'_> {
 
     pub fn release_other(&mut self) -> Result<()> {
         let random = &mut self.random;
-        let (name, value): (_, Box<dyn Send>) = match random.u8(..14) {
+        let (name, value): (_, Box<dyn Send>) = match random.u8(..16) {
             0 | 1 => {
                 let view = or_skip!(take_any(random, &mut self.pinned));
                 (view.span.to_string(), Box::new(view))
@@ -81,6 +81,14 @@ impl Program<'_> {
             10 => {
                 let team = or_skip!(pick(random, &self.teams, |_| true));
                 (format!("c{team}"), Box::new(mem::take(&mut self.teams[team].ranks)))
+            }
+            11 => {
+                let view = or_skip!(take_any(random, &mut self.managed));
+                (view.span.to_string(), Box::new(view))
+            }
+            12 => {
+                let view = or_skip!(take_any(random, &mut self.virtuals));
+                (view.span.to_string(), Box::new(view))
             }
             _ => return self.release_stream(),
         };

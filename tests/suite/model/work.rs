@@ -12,6 +12,7 @@ use super::host::Effect;
 use super::order::Touches;
 use super::program::{Program, View, or_skip, say};
 use super::refusals::{Refusal, judge};
+use crate::hip::records_cooperative_launches;
 
 impl Program<'_> {
     /// Makes a call that has `effect`, unless the model knows why it must be refused.
@@ -137,7 +138,12 @@ impl Program<'_> {
             return judge(self.stream(stream_id).copy(from, to), &[Refusal::Argument]).map(drop);
         }
         let effect = Effect::add(source, 0, destination);
-        if from.device() != to.device() {
+        if from.device() != to.device() && len > 2 && self.one_in(4) {
+            let shape = Copy2d::new(1, len).source_pitch(len + 1);
+            self.enqueue("2D peer copy", stream_id, effect, |stream| {
+                stream.copy_2d_peer(from, to, shape)
+            })
+        } else if from.device() != to.device() {
             self.enqueue("peer copy", stream_id, effect, |stream| stream.copy_peer(from, to))
         } else if len > 2 && self.one_in(8) {
             // One row, whose pitch is its own affair.
@@ -153,6 +159,11 @@ impl Program<'_> {
         let pinned = or_skip!(self.random.choice(&self.pinned)).clone();
         let len = view.len().min(pinned.len());
         let (view, pinned) = (self.part(&view, len)?, self.part(&pinned, len)?);
+        if view.span.overlaps(&pinned.span) {
+            say!(self, "s{stream_id}: overlapping copy {} -> {}", view.span, pinned.span);
+            let copied = self.stream(stream_id).copy(&view.buffer, &pinned.buffer);
+            return judge(copied, &[Refusal::Argument]).map(drop);
+        }
         if self.random.bool() {
             let effect = Effect::add(&view.span, 0, &pinned.span);
             self.enqueue("copy", stream_id, effect, |stream| {
@@ -171,6 +182,13 @@ impl Program<'_> {
         let (kernels, amount) =
             (self.kernels[self.streams[stream_id].device].clone(), self.random.u32(..));
         let effect = Effect::add(&view.span, amount, &view.span);
+        let can_be_cooperative =
+            view.len() < 1000 && (records_cooperative_launches() || !self.is_recorded(stream_id));
+        if can_be_cooperative && self.one_in(6) {
+            return self.enqueue("cooperative kernel", stream_id, effect, |stream| {
+                kernels.add_cooperatively(stream, &view.buffer, amount)
+            });
+        }
         self.enqueue("kernel", stream_id, effect, |stream| {
             kernels.add(stream, &view.buffer, amount)
         })

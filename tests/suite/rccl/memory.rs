@@ -3,13 +3,14 @@
 use std::thread;
 use std::time::Duration;
 
-use rccl::hip::{Buffer, Stream};
+use rccl::hip::{Buffer, Stream, VirtualBuffer};
 use rccl::{Communicator, CommunicatorOptions, Feature, ReduceOp};
 
 use super::world::{
     assert_works, each_on_a_thread, emulated, fresh, job, local, on_threads, supports,
 };
 use crate::harness::{Group, Outcome};
+use crate::hip::has_virtual_memory;
 use crate::support::assert_fails;
 
 const MIB: usize = 1 << 20;
@@ -17,7 +18,9 @@ const MIB: usize = 1 << 20;
 pub fn groups() -> Vec<Group> {
     let small = |topic| emulated(topic).env("HIP_RS_EMULATOR_MEMORY", "2G");
     vec![
-        job("memory", 2).case(a_dropped_buffer_does_not_hold_up_a_send),
+        job("memory", 2)
+            .case(a_dropped_buffer_does_not_hold_up_a_send)
+            .case(collectives_take_every_kind_of_memory),
         small("memory::slow_peer").case(a_slow_peer_only_delays_an_allocation),
         small("memory::own_peer").case(an_allocation_names_a_receive_that_waits_for_its_thread),
         small("memory::library").case(the_library_gets_the_idle_cache),
@@ -26,6 +29,34 @@ pub fn groups() -> Vec<Group> {
         small("memory::from_the_library").case(an_allocation_waits_for_dropped_library_memory),
         small("memory::library_behind_a_peer").case(a_slow_peer_only_delays_the_library),
     ]
+}
+
+fn collectives_take_every_kind_of_memory() -> Outcome {
+    let (comm, stream) = fresh()?;
+    let device = comm.device();
+    let (registered, managed) = (device.register_host(vec![0_u32; 4])?, device.alloc_managed(4)?);
+    let mut buffers = vec![
+        device.alloc_pinned(4)?.device_view(device),
+        registered.device_view(device),
+        managed.device_view(device),
+        device.alloc_fine_grained(4)?,
+    ];
+    if has_virtual_memory() {
+        // It lies across two pages.
+        let mut cache = VirtualBuffer::new(device, MIB)?;
+        cache.resize(MIB / 2 + 2)?;
+        buffers.push(cache.buffer().slice(MIB / 2 - 2..)?);
+    }
+    for x in &buffers {
+        let sum = || comm.all_reduce_in_place(&stream, x, ReduceOp::Sum);
+        stream.fill(x, comm.rank() as u32 + 1)?;
+        sum()?;
+        stream.launch_graph(&super::world::capture(&stream, sum)?)?;
+        assert_eq!(stream.download(x)?, [6; 4]);
+    }
+    comm.all_reduce(&stream, &buffers[1], &buffers[2], ReduceOp::Sum)?;
+    assert_eq!([&*managed.read()?, &*registered.read()?], [[12; 4], [6; 4]]);
+    Ok(())
 }
 
 /// Fills the device with cache, in segments of 64 MiB.

@@ -171,6 +171,20 @@ impl Kernels {
         unsafe { launch.arg(x).arg(amount).arg(x.len()).launch(LaunchConfig::for_len(x.len())) }
     }
 
+    /// Like [`add`](Self::add), as a cooperative launch.
+    #[track_caller]
+    pub fn add_cooperatively<S: State>(
+        &self,
+        stream: &Stream<S>,
+        x: &Buffer<u32>,
+        amount: u32,
+    ) -> hip::Result<()> {
+        let mut launch = stream.kernel(self.function("add"));
+        launch.arg(x).arg(amount).arg(x.len());
+        // SAFETY: the kernel stays within the `n` elements of `x`.
+        unsafe { launch.launch_cooperative(LaunchConfig::for_len(x.len())) }
+    }
+
     /// `out = a * x + b * y + c`, where `out` may be `x` or `y`.
     #[track_caller]
     pub fn combine<S: State>(

@@ -17,7 +17,7 @@ use crate::memory::{self, Allocation, FileLocation, Kind, Mapping};
 const IPC_MAGIC: u64 = u64::from_le_bytes(*b"hipemu01");
 const LAZY_PEER_ACCESS: c_uint = 1;
 
-fn allocate(kind: Kind, out: Out<Handle>, size: usize) -> Outcome {
+pub(super) fn allocate(kind: Kind, out: Out<Handle>, size: usize) -> Outcome {
     let out = out.required(INVALID)?;
     out.set(Handle::NULL);
     let device = device::current()?;
@@ -28,7 +28,7 @@ fn allocate(kind: Kind, out: Out<Handle>, size: usize) -> Outcome {
     Ok(())
 }
 
-fn release(kind: Kind, Handle(address): Handle) -> Outcome {
+pub(super) fn release(kind: Kind, Handle(address): Handle) -> Outcome {
     state().restrict(Restriction::Memory)?;
     if address == 0 {
         return Ok(());
@@ -52,7 +52,44 @@ pub(crate) fn malloc(out: Out<Handle>, size: usize) -> Outcome {
 }
 
 pub(crate) fn free(pointer: Handle) -> Outcome {
-    release(Kind::Device, pointer)
+    let is_managed = memory::find(pointer.0).is_some_and(|found| found.kind == Kind::Managed);
+    release(if is_managed { Kind::Managed } else { Kind::Device }, pointer)
+}
+
+/// All memory is coherent here.
+pub(super) fn malloc_with_flags(out: Out<Handle>, size: usize, flags: c_uint) -> Outcome {
+    const FINE_GRAINED: c_uint = 1;
+    const UNCACHED: c_uint = 3;
+    require(matches!(flags, 0 | FINE_GRAINED | UNCACHED), INVALID)?;
+    malloc(out, size)
+}
+
+/// # Safety
+/// The range stays valid and writable until it is unregistered.
+pub(super) unsafe fn host_register(Handle(host): Handle, size: usize, flags: c_uint) -> Outcome {
+    let device = device::current()?;
+    state().restrict(Restriction::Memory)?;
+    require(size > 0 && flags < 16 && memory::is_mapped(host, size), INVALID)?;
+    let is_new = memory::find_registered(host, size).is_none() && memory::find(host).is_none();
+    require(is_new, E::hipErrorHostMemoryAlreadyRegistered)?;
+    let mapping = Mapping::new(size).map_err(|_| E::hipErrorOutOfMemory)?;
+    memory::register(Kind::Registered(host), device, size, mapping);
+    Ok(())
+}
+
+pub(super) fn host_unregister(Handle(host): Handle) -> Outcome {
+    let found = memory::find_registered(host, 1).ok_or(E::hipErrorHostMemoryNotRegistered)?;
+    release(Kind::Registered(host), Handle(found.address()))
+}
+
+pub(super) fn host_device_pointer(out: Out<Handle>, host: Handle, flags: c_uint) -> Outcome {
+    require(flags == 0, INVALID)?;
+    match memory::find_registered(host.0, 1).map(|found| (found.kind, found.address())) {
+        Some((Kind::Registered(start), seen_at)) => store(out, Handle(seen_at + (host.0 - start))),
+        _ => {
+            require(containing(host)?.kind == Kind::Pinned, INVALID).and_then(|()| store(out, host))
+        }
+    }
 }
 
 pub(super) fn host_malloc(out: Out<Handle>, size: usize, _flags: c_uint) -> Outcome {
@@ -63,7 +100,7 @@ pub(super) fn host_free(pointer: Handle) -> Outcome {
     release(Kind::Pinned, pointer)
 }
 
-fn containing(Handle(address): Handle) -> Outcome<Arc<Allocation>> {
+pub(super) fn containing(Handle(address): Handle) -> Outcome<Arc<Allocation>> {
     match memory::find(address).filter(|found| address - found.address() < found.size) {
         Some(allocation) if allocation.is_live() => Ok(allocation),
         Some(_) => UseAfterFree.refuse(INVALID, format!("{address:#x} has been freed")),

@@ -55,10 +55,14 @@ pub(super) fn attribute(out: Out<c_int>, attribute: A, device: c_int) -> Outcome
         A::hipDeviceAttributeL2CacheSize => 4 << 20,
         A::hipDeviceAttributeComputeCapabilityMajor => major.parse().unwrap_or(0),
         A::hipDeviceAttributeComputeCapabilityMinor => minor.parse().unwrap_or(0),
-        A::hipDeviceAttributeConcurrentKernels => 1,
-        A::hipDeviceAttributeIntegrated
+        A::hipDeviceAttributeConcurrentKernels
         | A::hipDeviceAttributeCooperativeLaunch
         | A::hipDeviceAttributeManagedMemory
+        | A::hipDeviceAttributeConcurrentManagedAccess => 1,
+        A::hipDeviceAttributeVirtualMemoryManagementSupported => {
+            (machine().hip_version.0 >= 6).into()
+        }
+        A::hipDeviceAttributeIntegrated
         | A::hipDeviceAttributeMemoryPoolsSupported
         | A::hipDeviceAttributeEccEnabled
         | A::hipDeviceAttributePciDeviceId => 0,

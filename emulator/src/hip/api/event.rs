@@ -1,15 +1,22 @@
 //! Creating, recording, timing and waiting for events.
 
 use std::ffi::c_uint;
+use std::sync::Arc;
+
+use hip_sys::hipIpcEventHandle_t;
 
 use crate::base::violation::ViolationKind::{Capture, WrongDevice};
 use crate::ffi::{Handle, Out};
 use crate::hip::device;
 use crate::hip::error::{E, INVALID, Outcome, require, store};
-use crate::hip::object::{Event, EventPoint, RecordedEvent, StreamPoint};
-use crate::hip::state::{Restriction, state};
+use crate::hip::object::{Event, EventPoint, RecordedEvent, SharedEvent, StreamPoint};
+use crate::hip::state::{Restriction, blocking, state};
+use crate::memory::FileLocation;
 
 const DISABLE_TIMING: c_uint = 0x2;
+const INTERPROCESS: c_uint = 0x4;
+/// Starts an IPC handle, and carries the version of its format.
+const IPC_MAGIC: u64 = u64::from_le_bytes(*b"hipevt01");
 /// Blocking sync, no timing, interprocess, and the three choices of memory fence.
 const KNOWN_FLAGS: c_uint = 0x7 | 0xE000_0000;
 
@@ -17,12 +24,48 @@ pub(super) fn create(out: Out<Handle>, flags: c_uint) -> Outcome {
     let out = out.required(INVALID)?;
     require(flags & !KNOWN_FLAGS == 0, INVALID)?;
     let (device, timed) = (device::current()?, flags & DISABLE_TIMING == 0);
-    out.set(state().events.add(Event { device, timed, record: None }));
+    let is_shared = flags & INTERPROCESS != 0;
+    require(!(is_shared && timed), INVALID)?;
+    let shared = is_shared.then(|| SharedEvent::new().map(Arc::new));
+    let shared = shared.transpose().map_err(|_| E::hipErrorOutOfMemory)?;
+    out.set(state().events.add(Event { device, timed, record: None, shared }));
     Ok(())
 }
 
+/// As on HIP, destroying an event between processes waits for it and for the device.
 pub(super) fn destroy(event: Handle) -> Outcome {
-    state().events.remove(event).map(drop)
+    let event = state().events.remove(event)?;
+    if let Some(shared) = event.shared {
+        shared.wait(shared.latest());
+        blocking::wait_before_free(event.device);
+    }
+    Ok(())
+}
+
+pub(super) fn ipc_export(out: Out<hipIpcEventHandle_t>, event: Handle) -> Outcome {
+    let shared = state().events.get(event)?.shared.clone().ok_or(INVALID)?;
+    let FileLocation { process, descriptor, offset } = shared.location();
+    let words = [IPC_MAGIC, process.into(), descriptor as u64, offset, 0, 0, 0, 0];
+    store(out, hipIpcEventHandle_t { reserved: bytemuck::cast(words) })
+}
+
+pub(super) fn ipc_open(out: Out<Handle>, handle: hipIpcEventHandle_t) -> Outcome {
+    let (out, device) = (out.required(INVALID)?, device::current()?);
+    let [magic, process, descriptor, offset, ..]: [u64; 8] = bytemuck::cast(handle.reserved);
+    require(magic == IPC_MAGIC, INVALID)?;
+    let location = FileLocation { process: process as u32, descriptor: descriptor as i32, offset };
+    require(location.process != std::process::id(), E::hipErrorInvalidContext)?;
+    let shared = Some(Arc::new(SharedEvent::open(location).map_err(|_| INVALID)?));
+    out.set(state().events.add(Event { device, timed: false, record: None, shared }));
+    Ok(())
+}
+
+/// The latest record of an event that only other processes have recorded.
+fn foreign_record(event: Handle) -> Outcome<Option<(Arc<SharedEvent>, u64)>> {
+    let mut state = state();
+    let event = state.events.get(event)?;
+    let shared = event.shared.as_ref().filter(|_| event.record.is_none());
+    Ok(shared.map(|shared| (shared.clone(), shared.latest())))
 }
 
 pub(super) fn record(event: Handle, stream: Handle) -> Outcome {
@@ -34,13 +77,27 @@ pub(super) fn record(event: Handle, stream: Handle) -> Outcome {
         return WrongDevice.refuse(E::hipErrorInvalidHandle, detail);
     }
     let record = state.record_event(stream, timed)?;
-    state.events.get(event)?.record = Some(record);
+    let is_eager = matches!(record.point, EventPoint::Eager(_));
+    let event = state.events.get(event)?;
+    event.record = Some(record);
+    if let Some(shared) = event.shared.clone().filter(|_| is_eager) {
+        let number = shared.record();
+        state.stream(stream)?.queue.push(move || shared.fire(number));
+    }
     Ok(())
 }
 
 pub(super) fn stream_wait(stream: Handle, event: Handle, flags: c_uint) -> Outcome {
     require(flags == 0, INVALID)?;
+    let foreign = foreign_record(event)?;
     let mut state = state();
+    if let Some((shared, number)) = foreign {
+        if state.stream(stream)?.capture.is_some() {
+            let why = "a capturing stream waited for another process";
+            return state.invalidate(stream, E::hipErrorStreamCaptureIsolation, why);
+        }
+        return state.stream(stream).map(|stream| stream.queue.push(move || shared.wait(number)));
+    }
     match state.events.get(event)?.record.clone() {
         Some(record) => state.wait_for_event(stream, &record),
         None => state.stream(stream).map(drop),
@@ -62,10 +119,18 @@ fn point_for_host(event: Handle) -> Outcome<Option<StreamPoint>> {
 }
 
 pub(super) fn query(event: Handle) -> Outcome {
+    if let Some((shared, number)) = foreign_record(event)? {
+        state().restrict(Restriction::HostWait)?;
+        return require(shared.has_fired(number), E::hipErrorNotReady);
+    }
     point_for_host(event)?.map_or(Ok(()), |point| point.query())
 }
 
 pub(super) fn synchronize(event: Handle) -> Outcome {
+    if let Some((shared, number)) = foreign_record(event)? {
+        state().restrict(Restriction::HostWait)?;
+        shared.wait(number);
+    }
     point_for_host(event)?.inspect(StreamPoint::synchronize);
     Ok(())
 }

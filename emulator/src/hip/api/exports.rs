@@ -7,7 +7,10 @@ use hip_sys::rtc::{hiprtcProgram, hiprtcResult};
 use hip_sys::*;
 
 use super::rtc as compiler;
-use super::{allocate, capture, copy, device, event, exec, graph, module, stream, user_object};
+use super::{
+    allocate, capture, copy, device, event, exec, graph, managed, module, stream, user_object,
+    virtual_memory,
+};
 use crate::base::machine;
 use crate::ffi::{self, Export, calls, exports};
 use crate::hip::error;
@@ -71,6 +74,8 @@ exports! { RUNTIME in Functions, hipError_t;
     hipEventQuery(event: hipEvent_t) => event::query;
     hipEventSynchronize(event: hipEvent_t) => event::synchronize;
     hipEventElapsedTime(out: *mut f32, start: hipEvent_t, stop: hipEvent_t) => event::elapsed_time;
+    hipIpcGetEventHandle(out: *mut hipIpcEventHandle_t, event: hipEvent_t) => event::ipc_export;
+    hipIpcOpenEventHandle(out: *mut hipEvent_t, handle: hipIpcEventHandle_t) => event::ipc_open;
 
     hipMalloc(out: *mut *mut c_void, size: usize) => allocate::malloc;
     hipFree(pointer: *mut c_void) => allocate::free;
@@ -82,6 +87,34 @@ exports! { RUNTIME in Functions, hipError_t;
     hipIpcOpenMemHandle(out: *mut *mut c_void, handle: hipIpcMemHandle_t, flags: c_uint)
         => allocate::ipc_open;
     hipIpcCloseMemHandle(pointer: *mut c_void) => allocate::ipc_close;
+    hipExtMallocWithFlags(out: *mut *mut c_void, size: usize, flags: c_uint)
+        => allocate::malloc_with_flags;
+    hipHostRegister(host: *mut c_void, size: usize, flags: c_uint) => allocate::host_register;
+    hipHostUnregister(host: *mut c_void) => allocate::host_unregister;
+    hipHostGetDevicePointer(out: *mut *mut c_void, host: *mut c_void, flags: c_uint)
+        => allocate::host_device_pointer;
+
+    hipMallocManaged(out: *mut *mut c_void, size: usize, flags: c_uint) => managed::malloc;
+    hipMemPrefetchAsync(start: *const c_void, len: usize, to: c_int, stream: hipStream_t)
+        => managed::prefetch;
+    hipMemAdvise(start: *const c_void, len: usize, advice: hipMemoryAdvise, location: c_int)
+        => managed::advise;
+    hipMemRangeGetAttribute(out: *mut c_void, size: usize, attribute: hipMemRangeAttribute,
+        start: *const c_void, len: usize) => managed::range_attribute;
+
+    hipMemGetAllocationGranularity(out: *mut usize, properties: *const hipMemAllocationProp,
+        which: hipMemAllocationGranularity_flags) => virtual_memory::granularity;
+    hipMemAddressReserve(out: *mut *mut c_void, size: usize, alignment: usize, hint: *mut c_void,
+        flags: c_ulonglong) => virtual_memory::reserve;
+    hipMemAddressFree(start: *mut c_void, size: usize) => virtual_memory::free_addresses;
+    hipMemCreate(out: *mut hipMemGenericAllocationHandle_t, size: usize,
+        properties: *const hipMemAllocationProp, flags: c_ulonglong) => virtual_memory::create;
+    hipMemRelease(page: hipMemGenericAllocationHandle_t) => virtual_memory::release;
+    hipMemMap(start: *mut c_void, size: usize, offset: usize, page: hipMemGenericAllocationHandle_t,
+        flags: c_ulonglong) => virtual_memory::map;
+    hipMemUnmap(start: *mut c_void, size: usize) => virtual_memory::unmap;
+    hipMemSetAccess(start: *mut c_void, size: usize, grants: *const hipMemAccessDesc, count: usize)
+        => virtual_memory::set_access;
 
     hipMemcpy(to: *mut c_void, from: *const c_void, len: usize, kind: hipMemcpyKind) => copy::copy;
     hipMemcpyAsync(to: *mut c_void, from: *const c_void, len: usize, kind: hipMemcpyKind,
@@ -136,6 +169,9 @@ exports! { RUNTIME in Functions, hipError_t;
         block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
         stream: hipStream_t, arguments: *mut *mut c_void, extra: *mut *mut c_void)
         => module::launch;
+    hipModuleLaunchCooperativeKernel(function: hipFunction_t, grid_x: c_uint, grid_y: c_uint,
+        grid_z: c_uint, block_x: c_uint, block_y: c_uint, block_z: c_uint, shared_bytes: c_uint,
+        stream: hipStream_t, arguments: *mut *mut c_void) => module::launch_cooperative;
     hipFuncGetAttribute(out: *mut c_int, attribute: hipFunction_attribute, function: hipFunction_t)
         => module::attribute;
     hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(out: *mut c_int, function: hipFunction_t,

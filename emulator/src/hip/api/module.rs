@@ -8,7 +8,7 @@ use hip_sys::hipFunction_attribute as Attribute;
 
 use crate::base::machine::{machine, processor};
 use crate::base::sync::lock;
-use crate::base::violation::ViolationKind::{UseAfterFree, WrongDevice};
+use crate::base::violation::ViolationKind::{Capture, UseAfterFree, WrongDevice};
 use crate::ffi::{Handle, Out};
 use crate::hip::device::{
     self, MAX_BLOCK_THREADS, MAX_GRID, MULTIPROCESSOR_THREADS, MULTIPROCESSORS, SHARED_BYTES,
@@ -122,6 +122,46 @@ pub(super) unsafe fn launch(
     let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
     let shape = Shape { grid, block, shared_bytes };
     check_shape(shape)?;
+    // SAFETY: promised by the caller.
+    unsafe { enqueue(function, shape, stream, arguments, true) }
+}
+
+/// A kernel's closure does the work of its whole grid, so it needs no barrier between blocks.
+///
+/// # Safety
+/// As for [`launch`].
+#[expect(clippy::too_many_arguments, reason = "the C signature")]
+pub(super) unsafe fn launch_cooperative(
+    function: Handle,
+    grid_x: c_uint,
+    grid_y: c_uint,
+    grid_z: c_uint,
+    block_x: c_uint,
+    block_y: c_uint,
+    block_z: c_uint,
+    shared_bytes: c_uint,
+    stream: Handle,
+    arguments: *mut *mut c_void,
+) -> Outcome {
+    let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+    let shape = Shape { grid, block, shared_bytes };
+    check_shape(shape)?;
+    let per_unit = resident_blocks(function, block.iter().product(), shared_bytes as usize)?;
+    let fits = grid.into_iter().fold(1, u32::saturating_mul) <= per_unit * MULTIPROCESSORS;
+    require(fits, E::hipErrorCooperativeLaunchTooLarge)?;
+    // SAFETY: promised by the caller.
+    unsafe { enqueue(function, shape, stream, arguments, machine().hip_version >= (7, 2, 0)) }
+}
+
+/// # Safety
+/// As for [`launch`].
+unsafe fn enqueue(
+    function: Handle,
+    shape: Shape,
+    stream: Handle,
+    arguments: *mut *mut c_void,
+    is_recordable: bool,
+) -> Outcome {
     blocking::wait_to_launch(stream);
     let mut state = state();
     let function = state.functions.get(function)?.clone();
@@ -143,7 +183,12 @@ pub(super) unsafe fn launch(
         let launch = Launch { shape, module: &module, memory };
         Memory::catch_panic(&kernel.name, || (kernel.run)(&launch, &arguments));
     };
-    state.submit(stream, &Work { kernel: Some(function), ..Work::new(Scope::Kernel, run) })
+    let work = Work { kernel: Some(function), ..Work::new(Scope::Kernel, run) };
+    if captured && !is_recordable {
+        Capture.report("a cooperative launch on a capturing stream runs at once, unrecorded");
+        return state.stream_for_work(stream).map(|stream| stream.run(&work));
+    }
+    state.submit(stream, &work)
 }
 
 pub(super) fn param_info(

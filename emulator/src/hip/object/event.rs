@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::capture::Frontier;
+use super::shared_event::SharedEvent;
 use super::stream::StreamPoint;
 use crate::ffi::Handle;
 
@@ -11,6 +12,8 @@ pub(crate) struct Event {
     pub(crate) device: usize,
     pub(crate) timed: bool,
     pub(crate) record: Option<RecordedEvent>,
+    /// Set for an event between processes.
+    pub(crate) shared: Option<Arc<SharedEvent>>,
 }
 
 #[derive(Clone)]

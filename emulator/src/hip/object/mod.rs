@@ -7,7 +7,9 @@ mod capture;
 mod event;
 mod exec;
 mod graph;
+mod page;
 pub(super) mod quirks;
+mod shared_event;
 mod stream;
 mod work;
 
@@ -16,5 +18,7 @@ pub(crate) use event::RecordedEvent;
 pub(super) use event::{Event, EventPoint};
 pub(super) use exec::{Exec, Plan};
 pub(super) use graph::{Graph, Node, locate, node_handle};
+pub(super) use page::PhysicalPage;
+pub(super) use shared_event::SharedEvent;
 pub(super) use stream::{NON_BLOCKING, Stream, StreamPoint};
 pub(crate) use work::{HOST_FUNCTION, Work};

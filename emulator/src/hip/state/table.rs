@@ -10,7 +10,7 @@ use crate::base::sync::lock;
 use crate::ffi::{Handle, Objects};
 use crate::hip::device;
 use crate::hip::error::{E, INVALID, Outcome};
-use crate::hip::object::{Capture, Event, Exec, Graph, Stream, StreamPoint};
+use crate::hip::object::{Capture, Event, Exec, Graph, PhysicalPage, Stream, StreamPoint};
 use crate::kernel::{Function, Module};
 
 /// `hipStreamLegacy`, which is another name for the null stream, and `hipStreamPerThread`.
@@ -29,6 +29,7 @@ static STATE: Mutex<State> = Mutex::new(State {
     execs: Objects::new("executable graph", INVALID),
     modules: Objects::new("module", E::hipErrorInvalidHandle),
     functions: Objects::new("function", E::hipErrorInvalidHandle),
+    physical_pages: Objects::new("physical memory", INVALID),
 });
 
 pub(crate) struct State {
@@ -45,6 +46,7 @@ pub(crate) struct State {
     pub(crate) execs: Objects<Exec, E>,
     pub(crate) modules: Objects<Arc<Module>, E>,
     pub(crate) functions: Objects<Function, E>,
+    pub(crate) physical_pages: Objects<Arc<PhysicalPage>, E>,
 }
 
 pub(crate) fn state() -> MutexGuard<'static, State> {
@@ -110,4 +112,5 @@ pub(crate) fn count(resources: &mut Resources) {
     resources.graphs = state.graphs.live.len();
     resources.graph_execs = state.execs.live.len();
     resources.modules = state.modules.live.len();
+    resources.physical_pages = state.physical_pages.live.len();
 }

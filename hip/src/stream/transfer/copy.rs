@@ -1,6 +1,7 @@
 //! Copies between device buffers and pinned buffers.
 
 use std::ffi::c_void;
+use std::sync::atomic::Ordering;
 
 use hip_sys::hipMemcpyKind;
 
@@ -63,7 +64,8 @@ impl Copy2d {
 }
 
 impl<S: State> Stream<S> {
-    /// Copies between two buffers of this device, or between one and a pinned buffer.
+    /// Copies between two buffers of this device, or between one and a pinned buffer. Either side
+    /// can also be a managed buffer.
     ///
     /// # Errors
     /// If their lengths or types differ, or if they overlap.
@@ -122,13 +124,7 @@ impl<S: State> Stream<S> {
     ))]
     pub fn copy_peer<T: Element>(&self, source: &Buffer<T>, destination: &Buffer<T>) -> Result<()> {
         let call = Call::here("Stream::copy_peer");
-        let [own, from, to] =
-            [self.device(), source.device(), destination.device()].map(Device::ordinal);
-        if own != from && own != to {
-            return Err(call.bad_argument(format!(
-                "a stream of device {own} cannot copy from device {from} to device {to}"
-            )));
-        }
+        self.find_peer(call, source.device(), destination.device())?;
         // Not `hipMemcpyPeerAsync`, which HIP runs at once even on a capturing stream.
         self.copy_within(call, &source.span(), &destination.span(), Reach::AnyDevice)
     }
@@ -151,22 +147,65 @@ impl<S: State> Stream<S> {
         shape: Copy2d,
     ) -> Result<()> {
         let call = Call::here("Stream::copy_2d");
-        let (mut source, mut destination) = (source.span(), destination.span());
+        self.copy_rectangle(call, source.span(), destination.span(), shape, None)
+    }
+
+    /// Like [`copy_2d`](Self::copy_2d), between this device and another, in either direction. Unless
+    /// this device has [peer access](Device::enable_peer_access) to the other, each row is a copy of
+    /// its own.
+    #[track_caller]
+    #[doc(alias("cudaMemcpy3DPeerAsync", "cuMemcpy3DPeerAsync"))]
+    pub fn copy_2d_peer<T: Element>(
+        &self,
+        source: &Buffer<T>,
+        destination: &Buffer<T>,
+        shape: Copy2d,
+    ) -> Result<()> {
+        let call = Call::here("Stream::copy_2d_peer");
+        let peer = self.find_peer(call, source.device(), destination.device())?;
+        self.copy_rectangle(call, source.span(), destination.span(), shape, Some(peer))
+    }
+
+    /// The other end of a copy, one end of which must be this stream's device.
+    fn find_peer<'a>(&self, call: Call, from: &'a Device, to: &'a Device) -> Result<&'a Device> {
+        match self.device() {
+            own if own == from => Ok(to),
+            own if own == to => Ok(from),
+            own => {
+                let [own, from, to] = [own, from, to].map(Device::ordinal);
+                Err(call.bad_argument(format!(
+                    "a stream of device {own} cannot copy from device {from} to device {to}"
+                )))
+            }
+        }
+    }
+
+    fn copy_rectangle<T: Element>(
+        &self,
+        call: Call,
+        mut source: Span<'_, T>,
+        mut destination: Span<'_, T>,
+        shape: Copy2d,
+        peer: Option<&Device>,
+    ) -> Result<()> {
+        let reach = if peer.is_some() { Reach::AnyDevice } else { Reach::OwnDevice };
+        let peers = &self.device().inner.peers;
+        let has_access = peer.is_none_or(|peer| peers[peer.ordinal()].load(Ordering::Acquire));
         source.len = shape.extent(call, "source", shape.source_pitch, source.len)?;
         destination.len =
             shape.extent(call, "destination", shape.destination_pitch, destination.len)?;
         if source.len == destination.len && source.len == shape.rows * shape.width {
-            return self.copy_within(call, &source, &destination, Reach::OwnDevice);
+            return self.copy_within(call, &source, &destination, reach);
         }
         let (kind, size) = plan(call, &source, &destination)?;
         // There are several rows, so each of these is within an extent and cannot overflow.
         let [width, from_pitch, to_pitch] =
             [shape.width, shape.source_pitch, shape.destination_pitch].map(|count| count * size);
         self.submit(call, |work| {
-            let from = source.declare(work, Access::Read, Reach::OwnDevice)?;
-            let to = destination.declare(work, Access::Write, Reach::OwnDevice)?;
+            let from = source.declare(work, Access::Read, reach)?;
+            let to = destination.declare(work, Access::Write, reach)?;
             let context = work.context();
-            if from_pitch.max(to_pitch) <= context.attribute(Attribute::MaxPitch)? {
+            if has_access && from_pitch.max(to_pitch) <= context.attribute(Attribute::MaxPitch)? {
                 if let Some(capture) = &work.capture {
                     capture.with_state(|state| {
                         state.resources.has_2d_copy = true;
@@ -229,10 +268,16 @@ fn plan<T: Element>(
         )));
     }
     let size = T::size_from_tag(source.tag);
+    let is_managed = |span: &Span<'_, T>| {
+        span.operand.allocation.guarded().is_some_and(|memory| memory.is_managed)
+    };
     let kind = match (source.operand.device, destination.operand.device) {
         (Some(_), Some(_)) => hipMemcpyKind::hipMemcpyDeviceToDevice,
-        (None, Some(_)) => return Ok((hipMemcpyKind::hipMemcpyHostToDevice, size)),
-        (Some(_), None) => return Ok((hipMemcpyKind::hipMemcpyDeviceToHost, size)),
+        (None, Some(_)) => hipMemcpyKind::hipMemcpyHostToDevice,
+        (Some(_), None) => hipMemcpyKind::hipMemcpyDeviceToHost,
+        (None, None) if is_managed(source) || is_managed(destination) => {
+            hipMemcpyKind::hipMemcpyDefault
+        }
         (None, None) => {
             return Err(call.bad_argument("both sides are host memory; copy through their guards"));
         }

@@ -1,11 +1,11 @@
-//! Allocating and using device memory in a capture.
+//! Allocating and using memory in a capture.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::{Capture, ORIGIN};
 use crate::base::{Call, Result};
-use crate::memory::{Allocation, Source};
+use crate::memory::{Allocation, GuardedMemory, GuardedUse, Source};
 use crate::track::{Access, Timeline};
 
 impl Capture {
@@ -32,6 +32,26 @@ impl Capture {
             }
             let address = captured.block.range.start;
             Ok((Allocation::new(Source::Captured(Box::new(captured))), address))
+        })
+    }
+
+    /// A host closure has its memory to itself, so it is ordered with the other branches' uses.
+    pub(crate) fn use_guarded(
+        &self,
+        call: Call,
+        timeline: &Timeline,
+        memory: &Arc<GuardedMemory>,
+        kind: GuardedUse,
+    ) -> Result<()> {
+        let member = self.member(call, timeline)?;
+        self.with_state(|state| {
+            state.resources.hold_guarded(memory, kind);
+            let users = state.guarded_users.entry(Arc::as_ptr(memory).addr()).or_default();
+            users.entry(member).and_modify(|known| *known = known.merge(kind)).or_insert(kind);
+            let conflicts = |other: GuardedUse| kind.merge(other) == GuardedUse::Closure;
+            let rivals = users.iter().filter(|&(&user, &other)| user != member && conflicts(other));
+            let rivals: Vec<_> = rivals.map(|(&user, _)| user).collect();
+            rivals.into_iter().try_for_each(|rival| self.add_edge(state, rival, member))
         })
     }
 

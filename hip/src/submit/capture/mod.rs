@@ -28,7 +28,7 @@ pub(crate) use rules::{allow_host_wait, containing, refuse_if_capturing, require
 use crate::base::sync::lock;
 use crate::base::{Call, CaptureRule, CaptureStart, Error, Result, process};
 use crate::driver::{Context, RawEvent, ffi};
-use crate::memory::{Allocation, GraphPool, PoolBlock};
+use crate::memory::{Allocation, GraphPool, GuardedUse, PoolBlock};
 use crate::submit::StreamState;
 use crate::track::device_wide::CaptureProtection;
 use crate::track::{EnqueueGuard, Id, Sequence, Timeline, Timestamp, Wait};
@@ -88,6 +88,8 @@ pub(crate) struct CaptureState {
     /// The allocations that have been told that this graph writes to them. The weak reference keeps
     /// each address from being reused.
     written: HashMap<usize, Weak<Allocation>>,
+    /// For each guarded memory, by address: how each member has used it.
+    guarded_users: HashMap<usize, BTreeMap<usize, GuardedUse>>,
     /// Blocks that forks used. Nothing orders their reuse, so they are not reused.
     held_blocks: Vec<Arc<PoolBlock>>,
 }
@@ -149,6 +151,7 @@ impl Capture {
                 has_collective: false,
                 collectives: Collectives::default(),
                 written: HashMap::new(),
+                guarded_users: HashMap::new(),
                 held_blocks: Vec::new(),
             })),
         });

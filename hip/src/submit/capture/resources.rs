@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use super::CapturedCollective;
 use crate::base::Result;
 use crate::device::Device;
-use crate::memory::{Allocation, Footprint, GraphPool, GuardedMemory, HostBlock};
+use crate::memory::{Allocation, Footprint, GraphPool, GuardedMemory, GuardedUse, HostBlock};
 use crate::submit::Replay;
-use crate::track::{Access, Sequence, Usage};
+use crate::track::{Sequence, Usage};
 
 const SNAPSHOT_BLOCK: usize = 64 << 10;
 const SNAPSHOT_ALIGNMENT: usize = 64;
@@ -23,7 +23,7 @@ pub(crate) struct GraphResources {
     pub(crate) allocations: HashMap<usize, Arc<Allocation>>,
     /// Of those, the ones allocated in another capture, which a launch must find valid.
     pub(crate) borrowed: Vec<Arc<Allocation>>,
-    pub(crate) guarded: Vec<(Arc<GuardedMemory>, Access)>,
+    pub(crate) guarded: Vec<(Arc<GuardedMemory>, GuardedUse)>,
     /// The position of each in `guarded`, by address.
     guarded_positions: HashMap<usize, usize>,
     /// Sorted, since a launch must follow them in ascending order.
@@ -35,6 +35,7 @@ pub(crate) struct GraphResources {
     pub(crate) has_2d_copy: bool,
     /// How many host nodes this crate has recorded. Any others are a library's.
     pub(crate) host_nodes: usize,
+    pub(crate) has_cooperative_launch: bool,
     retained: HashMap<usize, Arc<dyn Send + Sync>>,
     snapshots: Vec<HostBlock>,
     snapshot_bytes: usize,
@@ -56,6 +57,7 @@ impl GraphResources {
             hooks: HashMap::new(),
             has_2d_copy: false,
             host_nodes: 0,
+            has_cooperative_launch: false,
             retained: HashMap::new(),
             snapshots: Vec::new(),
             snapshot_bytes: 0,
@@ -73,15 +75,13 @@ impl GraphResources {
         });
     }
 
-    pub(crate) fn hold_guarded(&mut self, guarded: &Arc<GuardedMemory>, access: Access) {
+    pub(super) fn hold_guarded(&mut self, guarded: &Arc<GuardedMemory>, kind: GuardedUse) {
         let position =
             *self.guarded_positions.entry(Arc::as_ptr(guarded).addr()).or_insert_with(|| {
-                self.guarded.push((Arc::clone(guarded), access));
+                self.guarded.push((Arc::clone(guarded), kind));
                 self.guarded.len() - 1
             });
-        if access == Access::Write {
-            self.guarded[position].1 = access;
-        }
+        self.guarded[position].1 = self.guarded[position].1.merge(kind);
     }
 
     /// Copies `bytes` to pinned memory that lives as long as the graph, and returns where.
