@@ -40,6 +40,7 @@ impl Abi {
 pub struct ManagedTensor {
     pub(super) raw: NonNull<c_void>,
     abi: Abi,
+    release: Option<fn(Self)>,
 }
 
 // SAFETY: `from_raw` is promised that any thread may read the struct and call its deleter.
@@ -52,7 +53,17 @@ impl ManagedTensor {
     /// `raw` must point to a struct of that kind, which the caller owns. The struct and the memory
     /// that it describes must be valid until its deleter is called, which may be on any thread.
     pub unsafe fn from_raw(raw: NonNull<c_void>, abi: Abi) -> Self {
-        Self { raw, abi }
+        Self { raw, abi, release: None }
+    }
+
+    /// Makes dropping it pass it to `release`, which drops it on a thread of its choice.
+    ///
+    /// A binding for Python needs this. A producer's deleter may take the interpreter's lock, and a
+    /// background thread that waits for that while Python shuts down aborts the process.
+    #[must_use]
+    pub fn released_by(mut self, release: fn(Self)) -> Self {
+        self.release = Some(release);
+        self
     }
 
     /// Which struct it is.
@@ -69,6 +80,9 @@ impl ManagedTensor {
 
 impl Drop for ManagedTensor {
     fn drop(&mut self) {
+        if let Some(release) = self.release {
+            return release(Self { raw: self.raw, abi: self.abi, release: None });
+        }
         // SAFETY: we own the struct. Every major version keeps the deleter in the same place.
         unsafe {
             match self.abi {

@@ -59,7 +59,8 @@ impl Buffer {
 
     /// Downloads the elements, which must be 32-bit floats.
     fn to_list(&self, py: Python<'_>) -> PyResult<Vec<f32>> {
-        py.detach(|| self.stream.download(&self.tensor.buffer().downcast::<f32>()?)).map_err(exception)
+        py.detach(|| self.stream.download(&self.tensor.buffer().downcast::<f32>()?))
+            .map_err(exception)
     }
 
     fn __dlpack_device__(&self) -> (u32, i32) {

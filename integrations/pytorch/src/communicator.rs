@@ -1,8 +1,6 @@
 //! All-reduce on PyTorch's current stream.
 
 use std::ptr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use pyo3::exceptions::PyValueError;
@@ -11,7 +9,7 @@ use rccl::hip::ExternalStream;
 use rccl::{CommunicatorOptions, ReduceOp};
 
 use crate::capsule;
-use crate::error::{exception, interrupt};
+use crate::error::{exception, interrupt, note_raised};
 
 /// This process's rank of the launcher's job.
 ///
@@ -20,8 +18,6 @@ use crate::error::{exception, interrupt};
 #[pyclass(frozen, module = "rccl_torch")]
 pub(crate) struct Communicator {
     comm: rccl::Communicator,
-    /// Whether Python has been given the communicator's failure.
-    is_raised: Arc<AtomicBool>,
     to_dlpack: Py<PyAny>,
     current_stream: Py<PyAny>,
 }
@@ -44,10 +40,8 @@ impl Communicator {
         let options =
             timeout.into_iter().fold(CommunicatorOptions::new(), |all, it| all.timeout(it));
         let comm = py.detach(|| rccl::Communicator::from_env_with(&options)).map_err(exception)?;
-        let is_raised = Arc::default();
-        let shared = Arc::clone(&is_raised);
-        comm.on_failure(move |error| interrupt(error.clone(), shared));
-        Ok(Self { comm, is_raised, to_dlpack, current_stream })
+        comm.on_failure(interrupt);
+        Ok(Self { comm, to_dlpack, current_stream })
     }
 
     #[getter]
@@ -98,7 +92,9 @@ impl Communicator {
 impl Communicator {
     fn raise(&self, outcome: rccl::Result<()>) -> PyResult<()> {
         outcome.map_err(|error| {
-            self.is_raised.fetch_or(self.comm.health().is_err(), SeqCst);
+            if self.comm.health().is_err() {
+                note_raised();
+            }
             exception(error)
         })
     }

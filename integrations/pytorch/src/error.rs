@@ -1,13 +1,19 @@
 //! Errors as Python's exceptions, and raising a failure that no call of ours is there to return.
 
-use std::ffi::{c_int, c_void};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
+use pyo3::create_exception;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::{create_exception, ffi};
 use rccl::{Error, ErrorKind};
+
+use crate::main_thread;
+
+/// One cause fails all the communicators that it reaches within this time. They make one exception.
+const SAME_CAUSE: Duration = Duration::from_secs(1);
+
+static LAST_RAISED: Mutex<Option<Instant>> = Mutex::new(None);
 
 create_exception!(
     rccl_torch,
@@ -25,24 +31,17 @@ pub(crate) fn exception(error: Error) -> PyErr {
     }
 }
 
-/// Raises `error` in the main thread as soon as that runs Python again, unless it has been raised by
-/// then. So the result of a wait for failed work is never used.
-pub(crate) fn interrupt(error: Error, is_raised: Arc<AtomicBool>) {
-    extern "C" fn raise(data: *mut c_void) -> c_int {
-        // SAFETY: it is the box that was leaked below, and Python makes this call once.
-        let (error, is_raised) = *unsafe { Box::<(Error, Arc<AtomicBool>)>::from_raw(data.cast()) };
-        if is_raised.swap(true, SeqCst) {
-            return 0;
-        }
-        Python::attach(|py| CollectiveError::new_err(error.to_string()).restore(py));
-        -1
-    }
+/// Notes that Python is being given a communicator's failure. Returns whether that is news.
+pub(crate) fn note_raised() -> bool {
+    let mut last = LAST_RAISED.lock().unwrap_or_else(PoisonError::into_inner);
+    last.replace(Instant::now()).is_none_or(|last| last.elapsed() > SAME_CAUSE)
+}
 
-    let data = Box::into_raw(Box::new((error, is_raised))).cast();
-    // SAFETY: neither needs a thread state. If Python refuses the call, the box is only leaked.
-    unsafe {
-        if ffi::Py_IsInitialized() != 0 {
-            ffi::Py_AddPendingCall(Some(raise), data);
-        }
+/// Raises `error` in the main thread, so that the result of a wait for failed work is never used.
+pub(crate) fn interrupt(error: &Error) {
+    let message = error.to_string();
+    let raise = move || if note_raised() { Err(CollectiveError::new_err(message)) } else { Ok(()) };
+    if !main_thread::schedule(raise) {
+        eprintln!("rccl_torch: {error}");
     }
 }

@@ -4,6 +4,7 @@ mod buffer;
 mod capsule;
 mod communicator;
 mod error;
+mod main_thread;
 
 /// Collectives for PyTorch's tensors, with a deadline on each.
 #[pyo3::pymodule]

@@ -89,6 +89,7 @@ class Sharing(unittest.TestCase):
 
         def usage():
             gc.collect()
+            rccl_torch.bytes_in_use()
             return rccl_torch.bytes_in_use(), bytes_in_use()
 
         once()

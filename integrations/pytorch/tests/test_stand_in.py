@@ -28,6 +28,8 @@ class Extension(unittest.TestCase):
         del shared
         self.assertGreater(rccl_torch.bytes_in_use(), 0)
         del unused
+        # The first call lets Python call the deleter, and the second waits for what that frees.
+        rccl_torch.bytes_in_use()
         self.assertEqual(rccl_torch.bytes_in_use(), 0)
 
     def test_refusals(self):
@@ -39,7 +41,7 @@ class Extension(unittest.TestCase):
             rccl_torch.Communicator(timeout=-1)
 
     def test_sums_and_then_a_death(self):
-        comm = rccl_torch.Communicator(timeout=60)
+        comm, other = (rccl_torch.Communicator(timeout=60) for _ in range(2))
         x = Buffer([comm.rank + 1.0, 10.0], comm.device)
         comm.all_reduce(x)
         # This waits until the sum has let go of its tensor, and so stands in for a synchronize.
@@ -50,8 +52,9 @@ class Extension(unittest.TestCase):
         with self.assertRaisesRegex(rccl_torch.CollectiveError, "rank 1 .* died"):
             for _ in range(3000):
                 time.sleep(0.01)
-        with self.assertRaises(rccl_torch.CollectiveError):
-            comm.check()
+        time.sleep(0.5)
+        for failed in [comm, other]:
+            self.assertRaises(rccl_torch.CollectiveError, failed.check)
 
 
 if __name__ == "__main__":
