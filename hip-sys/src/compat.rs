@@ -1,14 +1,14 @@
 //! Declarations that are the same whichever headers the crate was built against: both layouts of the
-//! device properties, and two functions that the NVIDIA adapter adds to HIP.
+//! device properties, and the functions that the NVIDIA adapter adds to HIP.
 //!
 //! HIP 6 changed the layout of the device properties, and gave the function that fills them a new
 //! symbol. A header declares only one of the two under the plain name, but a program that runs on
 //! HIP 5 and on later releases needs both.
 #![allow(non_snake_case)]
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int, c_void};
 
-use crate::{hipError_t, hipFunction_t};
+use crate::{hipError_t, hipFunction_t, hipModule_t};
 
 /// `hipCpuDeviceId`, which stands for the host where a call on managed memory takes a device.
 pub const HOST_DEVICE: c_int = -1;
@@ -49,6 +49,9 @@ device_properties! {
     DevicePropertiesR0000 { size: 792, memory: 256, arch: 396 }
 }
 
+/// What `hipRsModuleListKernels` calls.
+pub type KernelVisitor = Option<unsafe extern "C" fn(data: *mut c_void, symbol: *const c_char)>;
+
 crate::function_table! {
     /// Reads a device's properties on HIP 6 and later.
     fn hipGetDevicePropertiesR0600(properties: *mut DevicePropertiesR0600, device: c_int) -> hipError_t;
@@ -57,6 +60,9 @@ crate::function_table! {
     /// The offset and size of a kernel's parameter; `hipErrorInvalidValue` past the last one.
     /// It is not part of HIP: only the NVIDIA adapter and the emulator have it.
     fn hipRsFuncGetParamInfo(function: hipFunction_t, index: usize, offset: *mut usize, size: *mut usize) -> hipError_t;
+    /// Calls `each` with `data` and the symbol of each kernel of a module. Only the NVIDIA adapter and
+    /// the emulator have it.
+    fn hipRsModuleListKernels(module: hipModule_t, each: KernelVisitor, data: *mut c_void) -> hipError_t;
     /// Raises a kernel's limit on dynamic shared memory. HIP has no such limit, so only the NVIDIA
     /// adapter has this function.
     fn hipRsFuncSetMaxDynamicSharedBytes(function: hipFunction_t, bytes: c_int) -> hipError_t;

@@ -16,6 +16,9 @@
 //! | use other kinds of memory | [`ManagedBuffer`], [`VirtualBuffer`], [`Device::register_host`] |
 //! | order streams, wait and time | [`Event`] |
 //! | compile and launch kernels | [`Device::compile`], [`Module`], [`Stream::kernel`] |
+//! | compile CUDA source for either vendor | [`Dialect`] |
+//! | have a kernel's arguments checked by type | [`KernelSignature`] |
+//! | name ranges for a profiler | [`profile`] |
 //! | record work once and replay it | [`Stream::capture`], [`Graph`], [`GraphPool`] |
 //! | work on a framework's stream, or in its capture | [`ExternalStream`] |
 //! | call BLAS or other foreign code | [`Buffer::device_ptr`], [`ext`] |
@@ -70,6 +73,8 @@ pub mod dlpack;
 
 mod kernel;
 
+pub mod profile;
+
 pub mod ext;
 
 #[cfg(all(test, loom))]
@@ -92,8 +97,8 @@ pub use graph::{CaptureGuard, CaptureOptions, Graph, GraphExec, GraphUpdate};
 #[cfg(feature = "half")]
 pub use half;
 pub use kernel::{
-    CodeObject, CompileOptions, Dim3, Function, FunctionAttributes, Launch, LaunchConfig, Module,
-    Occupancy,
+    Arguments, CodeObject, CompileOptions, Dialect, Dim3, Function, FunctionAttributes, KernelName,
+    KernelSignature, Launch, LaunchConfig, Module, Occupancy, Parameters, Pointer, TypedFunction,
 };
 pub use memory::{GraphPool, PoolStats};
 pub use stream::{

@@ -202,3 +202,18 @@ twins! {
     compiles { unsafe { stream.kernel(&function).launch(LaunchConfig::for_len(1)) }?; }
     fails { stream.kernel(&function).launch(LaunchConfig::for_len(1))?; }
 }
+
+// Typed kernels.
+twins! {
+    float_for_an_integer: "the kernel takes `i32` here, not `f32`"
+    compiles { |f: hip::TypedFunction<(i32,)>| drop(stream.typed_kernel(&f, (1,))); }
+    fails { |f: hip::TypedFunction<(i32,)>| drop(stream.typed_kernel(&f, (1.0_f32,))); }
+
+    buffer_of_another_type: "the kernel takes"
+    compiles { |f: hip::TypedFunction<(hip::Pointer<f32>,)>, x: Buffer<f32>| drop(stream.typed_kernel(&f, (&x,))); }
+    fails { |f: hip::TypedFunction<(hip::Pointer<f32>,)>, x: Buffer<i32>| drop(stream.typed_kernel(&f, (&x,))); }
+
+    too_few_arguments: "do not suit the kernel's parameters"
+    compiles { |f: hip::TypedFunction<(u8, f32)>| drop(stream.typed_kernel(&f, (1, 2.0))); }
+    fails { |f: hip::TypedFunction<(u8, f32)>| drop(stream.typed_kernel(&f, (1,))); }
+}

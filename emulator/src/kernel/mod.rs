@@ -24,5 +24,5 @@ pub(crate) use launch::Shape;
 pub(crate) use module::Module;
 pub use params::Params;
 pub use registry::register_kernel;
-pub(crate) use registry::{Function, find};
+pub(crate) use registry::{Function, find, names};
 pub(crate) use symbol::symbol;

@@ -22,6 +22,10 @@ pub(crate) struct Module {
 }
 
 impl Module {
+    pub(crate) fn holds(&self, name: &str) -> bool {
+        self.code.as_ref().is_none_or(|code| compiler::mentions(code, name))
+    }
+
     pub(crate) fn global(&self, name: &str) -> Result<(usize, usize), E> {
         let mut globals = lock(&self.globals);
         if let Some(&global) = globals.get(name) {
@@ -40,7 +44,7 @@ impl Module {
         registered: fn(&str) -> Option<T>,
         how: &str,
     ) -> Result<T, E> {
-        if self.code.as_ref().is_some_and(|code| !compiler::mentions(code, name)) {
+        if !self.holds(name) {
             log::warn!("{name:?} is not in the module's source");
             return Err(E::hipErrorNotFound);
         }

@@ -62,6 +62,10 @@ impl Kernel {
     }
 }
 
+pub(crate) fn names() -> Vec<String> {
+    lock(&KERNELS).values().map(|kernel| kernel.name.clone()).collect()
+}
+
 pub(crate) fn find(name: &str) -> Option<Arc<Kernel>> {
     lock(&KERNELS).get(&symbol(name)).cloned()
 }

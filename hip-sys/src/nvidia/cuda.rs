@@ -11,7 +11,7 @@ use super::Loaded;
 use crate::{
     hipError_t, hipEvent_t, hipFunction_t, hipGraph_t, hipGraphExec_t, hipGraphNode_t,
     hipMemAllocationGranularity_flags, hipMemAllocationProp, hipMemGenericAllocationHandle_t,
-    hipStream_t,
+    hipModule_t, hipStream_t,
 };
 
 pub(super) static LOADED: OnceLock<Loaded<Functions>> = OnceLock::new();
@@ -103,6 +103,9 @@ crate::function_table! {
 
     fn cuEventCreate(event: *mut hipEvent_t, flags: c_uint) -> hipError_t;
     fn cuGraphExecUpdate_v2(exec: hipGraphExec_t, graph: hipGraph_t, outcome: *mut CUgraphExecUpdateResultInfo) -> hipError_t;
+    fn cuModuleGetFunctionCount(count: *mut c_uint, module: hipModule_t) -> hipError_t;
+    fn cuModuleEnumerateFunctions(functions: *mut hipFunction_t, count: c_uint, module: hipModule_t) -> hipError_t;
+    fn cuFuncGetName(name: *mut *const c_char, function: hipFunction_t) -> hipError_t;
     fn cuFuncSetAttribute(function: hipFunction_t, attribute: CUfunction_attribute, value: c_int) -> hipError_t;
     fn cuOccupancyMaxPotentialBlockSize(grid: *mut c_int, block: *mut c_int, function: hipFunction_t, shared_for_block: CUoccupancyB2DSize, shared: usize, limit: c_int) -> hipError_t;
 }

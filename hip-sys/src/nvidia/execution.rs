@@ -1,6 +1,6 @@
 //! The few calls on events, graphs and kernels that differ between HIP and CUDA.
 
-use std::ffi::{c_int, c_uint};
+use std::ffi::{c_int, c_uint, c_void};
 use std::ptr::{null, null_mut};
 
 use super::cuda::{
@@ -8,9 +8,10 @@ use super::cuda::{
     CU_GRAPH_EXEC_UPDATE_ERROR_ATTRIBUTES_CHANGED, CUgraphExecUpdateResultInfo, call, status,
     store,
 };
+use crate::compat::KernelVisitor;
 use crate::{
     hipError_t, hipEvent_t, hipFunction_t, hipGraph_t, hipGraphExec_t, hipGraphExecUpdateResult,
-    hipGraphNode_t,
+    hipGraphNode_t, hipModule_t,
 };
 
 pub(super) unsafe extern "C" fn create_event(event: *mut hipEvent_t, flags: c_uint) -> hipError_t {
@@ -45,6 +46,27 @@ pub(super) unsafe extern "C" fn update_graph(
     };
     // SAFETY: HIP's caller passes writable places.
     status(|| unsafe { store(error_node, info.errorNode).and(store(result, outcome)).and(updated) })
+}
+
+pub(super) unsafe extern "C" fn list_kernels(
+    module: hipModule_t,
+    each: KernelVisitor,
+    data: *mut c_void,
+) -> hipError_t {
+    // SAFETY: the caller passes a live module, and a function that takes `data`. The outputs are
+    // live locals, and the array has room for `count`.
+    status(|| unsafe {
+        let (each, mut count) = (each.ok_or(hipError_t::hipErrorInvalidValue)?, 0);
+        call!(cuModuleGetFunctionCount(&mut count, module))?;
+        let mut functions = vec![null_mut(); count as usize];
+        if count > 0 {
+            call!(cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, module))?;
+        }
+        functions.into_iter().try_for_each(|function| {
+            let mut name = null();
+            call!(cuFuncGetName(&mut name, function)).map(|()| each(data, name))
+        })
+    })
 }
 
 pub(super) unsafe extern "C" fn set_max_dynamic_shared_bytes(

@@ -72,6 +72,7 @@ pub(super) fn runtime(driver: &Library, name: &CStr) -> *mut c_void {
     };
     let compat_shim = shims! { driver, name, compat::Functions;
         hipGetDevicePropertiesR0600 => device::get_properties [cuDeviceGetName, cuDeviceTotalMem_v2],
+        hipRsModuleListKernels => execution::list_kernels [cuModuleGetFunctionCount, cuModuleEnumerateFunctions, cuFuncGetName],
         hipRsFuncSetMaxDynamicSharedBytes => execution::set_max_dynamic_shared_bytes [cuFuncSetAttribute],
     };
     let same = same! { driver, name;

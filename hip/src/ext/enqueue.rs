@@ -2,12 +2,14 @@
 
 use crate::base::process::{self, Callback};
 use crate::base::{Call, Result, State};
+use crate::profile;
 use crate::stream::Stream;
 use crate::submit::{self, Submission};
 
 /// Runs `enqueue` with exclusive access to `stream`, and with its device current.
 ///
-/// The capture rules are applied first, and errors name `call` and the caller's line. Other calls
+/// The capture rules are applied first, and errors name `call` and the caller's line. A
+/// [profiler](crate::profile) shows a range of that name. Other calls
 /// into this crate fail inside the closure, since they could deadlock.
 #[inline]
 #[track_caller]
@@ -16,6 +18,7 @@ pub fn submit<'env, S: State, R>(
     call: &'static str,
     enqueue: impl FnOnce(&mut Submission<'env>) -> Result<R>,
 ) -> Result<R> {
+    let _range = profile::range(call);
     stream.submit(Call::here(call), |work| {
         let outcome = process::inside(Callback::Submission, || enqueue(work));
         work.end_library_call();
@@ -31,6 +34,7 @@ pub fn submit_all<'env, R>(
     call: &'static str,
     enqueue: impl FnOnce(&mut [Submission<'env>]) -> Result<R>,
 ) -> Result<R> {
+    let _range = profile::range(call);
     let call = Call::here(call);
     streams.iter().try_for_each(|stream| submit::make_room(&stream.inner, call))?;
     // Streams are always locked in the order of their ids, so that two such calls cannot deadlock.

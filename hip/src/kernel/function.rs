@@ -1,14 +1,13 @@
 //! One kernel of a module, and its limits.
 
 use std::ffi::c_int;
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fmt, ptr};
 
 use hip_sys::{hipError_t, hipFunction_attribute, hipFunction_t};
 
-use super::c_string;
-use super::module::{Module, not_found};
+use super::module::Module;
 use super::signature::Signature;
 use crate::base::{Call, Result};
 use crate::device::Device;
@@ -65,30 +64,10 @@ pub struct Occupancy {
     pub blocks: usize,
 }
 
-impl Module {
-    /// The kernel with this symbol. Look it up once, and keep it.
-    #[doc(alias("hipModuleGetFunction", "cuModuleGetFunction", "load_function"))]
-    pub fn function(&self, name: &str) -> Result<Function> {
-        let call = Call::here("Module::function");
-        let symbol = c_string(call, "the name", name)?;
-        let context = self.device().context()?;
-        // With another device current, HIP aborts the process here.
-        let _current = context.enter()?;
-        let mut raw = ptr::null_mut();
-        // SAFETY: the module is live, the name is a C string, and the output is a live local.
-        unsafe {
-            ffi!(context, hipModuleGetFunction(&raw mut raw, self.as_raw().cast(), symbol.as_ptr()))
-        }
-        .map_err(|error| not_found(call, error, "kernel", name))?;
-        // SAFETY: it is a kernel of this module.
-        unsafe { Function::new(self, name, raw) }
-    }
-}
-
 impl Function {
     /// # Safety
     /// `raw` is a kernel of `module`, whose device is current.
-    unsafe fn new(module: &Module, name: &str, raw: hipFunction_t) -> Result<Self> {
+    pub(super) unsafe fn new(module: &Module, name: &str, raw: hipFunction_t) -> Result<Self> {
         let context = module.device().inner.context;
         let attribute = |which| {
             let mut value: c_int = 0;

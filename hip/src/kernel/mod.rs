@@ -6,6 +6,8 @@
 //! | `code_object` | checking an image, and reading its kernels' parameters |
 //! | `module`, `function` | a loaded image, and one kernel of it |
 //! | `config`, `signature`, `launch` | a launch's shape and arguments |
+//! | `names`, `lookup` | kernels' names in the source, and finding a kernel by one |
+//! | `typed`, `parameter_type` | kernels whose parameters are declared in Rust |
 //! | `cooperative` | launches whose blocks all run at once |
 //!
 //! # Invariants
@@ -19,7 +21,7 @@
 //!
 //! # Locks
 //!
-//! This layer has none, apart from the `OnceCell` that loads the compiler. On old HIP, a launch
+//! This layer has none, apart from the `OnceCell`s that load the compiler and list kernels. On old HIP, a launch
 //! takes the `kernels` lock of `driver::workarounds` after the stream's enqueue lock.
 
 mod code_object;
@@ -28,14 +30,20 @@ mod config;
 mod cooperative;
 mod function;
 mod launch;
+mod lookup;
 mod module;
+mod names;
+mod parameter_type;
 mod signature;
+mod typed;
 
-pub use compile::{CodeObject, CompileOptions};
+pub use compile::{CodeObject, CompileOptions, Dialect};
 pub use config::{Dim3, LaunchConfig};
 pub use function::{Function, FunctionAttributes, Occupancy};
 pub use launch::Launch;
 pub use module::Module;
+pub use names::KernelName;
+pub use typed::{Arguments, KernelSignature, Parameters, Pointer, TypedFunction};
 
 use std::ffi::CString;
 

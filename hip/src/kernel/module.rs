@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::{fmt, fs, mem, ptr};
 
 use hip_sys::{hipError_t, hipModule_t};
+use once_cell::sync::OnceCell;
 
 use super::c_string;
+use super::names::KernelName;
 use crate::base::{Call, Error, Result, process};
 use crate::buffer::Buffer;
 use crate::device::Device;
@@ -31,6 +33,8 @@ pub(super) struct Loaded {
     pub(super) device: Device,
     raw: Handle<hipModule_t>,
     pub(super) metadata: Metadata,
+    /// Listed when they are first needed.
+    pub(super) kernels: OnceCell<Vec<KernelName>>,
     /// HIP reads it in place until the module is unloaded. Words keep it aligned.
     image: Vec<u64>,
 }
@@ -59,7 +63,8 @@ impl Module {
         let mut raw = ptr::null_mut();
         // SAFETY: the image is whole, the caller vouches for its content, and it is kept until the unload.
         unsafe { ffi!(context, hipModuleLoadData(&raw mut raw, image.as_ptr().cast())) }?;
-        Ok(Self(Arc::new(Loaded { device: device.clone(), raw: Handle(raw), metadata, image })))
+        let (device, raw, kernels) = (device.clone(), Handle(raw), OnceCell::new());
+        Ok(Self(Arc::new(Loaded { device, raw, metadata, kernels, image })))
     }
 
     /// Like [`load`](Self::load), from a file.
@@ -104,7 +109,7 @@ impl Module {
                 hipModuleGetGlobal(&raw mut address, &raw mut size, self.0.raw.0, symbol.as_ptr())
             )
         }
-        .map_err(|error| not_found(call, error, "variable", name))?;
+        .map_err(|error| not_found(call, error, name))?;
         // SAFETY: the variable is device memory of that size for as long as the module is loaded.
         unsafe { Buffer::from_raw_parts(self.device(), address.cast(), size, self.clone()) }
     }
@@ -115,11 +120,11 @@ impl Module {
     }
 }
 
-pub(super) fn not_found(call: Call, error: Error, what: &str, name: &str) -> Error {
+fn not_found(call: Call, error: Error, name: &str) -> Error {
     if !error.has_code(hipError_t::hipErrorNotFound) {
         return error;
     }
-    call.bad_argument(format!("the module has no {what} named {name:?}")).with_note(
+    call.bad_argument(format!("the module has no variable named {name:?}")).with_note(
         "C++ names are mangled: declare it extern \"C\", or use CompileOptions::name_expression",
     )
 }

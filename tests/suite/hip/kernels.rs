@@ -209,7 +209,12 @@ fn modules_load_from_files() -> Outcome {
     fs::write(&path, Kernels::code(&device)?)?;
     let module = load()?;
     assert_eq!(module.function("fold")?.device(), &device);
-    assert_fails!(module.function("folds"), InvalidArgument, "\"folds\"", "extern");
+    assert_fails!(
+        module.function("folds"),
+        InvalidArgument,
+        "\"folds\"",
+        "nearest names are `fold`"
+    );
     assert_fails!(module.function("fold\0"), InvalidArgument, "NUL");
     assert_fails!(module.global("nothing"), InvalidArgument, "\"nothing\"");
     Ok(())

@@ -5,6 +5,7 @@ mod capture_rules;
 mod cooperative;
 mod counts;
 mod devices;
+mod dialect;
 mod dlpack;
 mod early_receives;
 mod external;
@@ -17,6 +18,7 @@ mod graphs;
 mod host_memory;
 mod idle_memory;
 mod ipc_events;
+mod kernel_names;
 mod kernels;
 mod lacking;
 mod managed;
@@ -48,6 +50,7 @@ pub fn groups() -> Vec<Group> {
         capture_rules::groups(),
         counts::groups(),
         devices::groups(),
+        dialect::groups(),
         dlpack::groups(),
         early_receives::groups(),
         external::groups(),
@@ -58,6 +61,7 @@ pub fn groups() -> Vec<Group> {
         graph_pools::groups(),
         graphs::groups(),
         idle_memory::groups(),
+        kernel_names::groups(),
         kernels::groups(),
         memory::groups(),
         pinned::groups(),

@@ -15,6 +15,7 @@ mod memory;
 mod monitor;
 mod ordering;
 mod peers;
+mod profile;
 mod recorder;
 mod reference;
 mod registration;
@@ -47,6 +48,7 @@ pub fn groups() -> Vec<Group> {
         graphs::groups(),
         agreement::groups(),
         registration::groups(),
+        profile::groups(),
         recorder::groups(),
         arguments::groups(),
         field::groups(),

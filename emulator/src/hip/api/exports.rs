@@ -185,6 +185,8 @@ exports! { COMPAT in compat::Functions, hipError_t;
         => device::properties_r0600;
     hipRsFuncGetParamInfo(function: hipFunction_t, index: usize, offset: *mut usize,
         size: *mut usize) => module::param_info;
+    hipRsModuleListKernels(module: hipModule_t, each: compat::KernelVisitor, data: *mut c_void)
+        => module::list_kernels;
 }
 
 exports! { OLD_PROPERTIES, hipError_t;

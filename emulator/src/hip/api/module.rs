@@ -1,9 +1,10 @@
 //! Loading modules, looking up their functions and variables, and launching kernels.
 
-use std::ffi::{CStr, c_int, c_uint, c_void};
+use std::ffi::{CStr, CString, c_int, c_uint, c_void};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use hip_sys::compat::KernelVisitor;
 use hip_sys::hipFunction_attribute as Attribute;
 
 use crate::base::machine::{machine, processor};
@@ -189,6 +190,22 @@ unsafe fn enqueue(
         return state.stream_for_work(stream).map(|stream| stream.run(&work));
     }
     state.submit(stream, &work)
+}
+
+/// # Safety
+/// `each` may be called with `data`.
+pub(super) unsafe fn list_kernels(
+    module: Handle,
+    each: KernelVisitor,
+    data: *mut c_void,
+) -> Outcome {
+    let (each, module) = (each.ok_or(INVALID)?, state().modules.get(module)?.clone());
+    for name in kernel::names().into_iter().filter(|name| module.holds(name)) {
+        let name = CString::new(name).map_err(|_| INVALID)?;
+        // SAFETY: promised by the caller.
+        unsafe { each(data, name.as_ptr()) };
+    }
+    Ok(())
 }
 
 pub(super) fn param_info(

@@ -36,6 +36,14 @@ impl Metadata {
         self.kernels.get(name)
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.kernels.keys().map(String::as_str)
+    }
+
+    pub(crate) fn is_present(&self) -> bool {
+        self.target.is_some()
+    }
+
     pub(super) fn target(&self) -> Option<&str> {
         self.target.as_deref()
     }

@@ -1,51 +1,97 @@
-//! What to do about the compiler messages that CUDA source commonly meets in hiprtc.
+//! What to do about the compiler messages that CUDA source commonly meets.
 
-/// A piece of the compiler's log, and its remedy.
-const REMEDIES: &[(&str, &str)] = &[
-    (
-        "unknown argument: '--",
-        "hiprtc takes Clang's flags, not NVRTC's; `-ffast-math`, `-D` and `-I` work with both",
-    ),
-    (
-        "fatal error: 'cuda",
-        "hiprtc has its built-ins and `__half` without any header; put CUDA's includes under \
-         `#ifndef __HIPCC_RTC__`",
-    ),
-    (
-        "undeclared identifier 'assert'",
-        "this hiprtc has no `assert`; under `#ifdef __HIPCC_RTC__`, add \
-         `#define assert(x) ((x) ? (void)0 : __builtin_trap())`",
-    ),
-    (
-        "undeclared identifier '__shfl_",
-        "this hiprtc has the shuffles without `_sync` and without a mask, such as `__shfl_down`; \
-         a wavefront has `warpSize` lanes, which is often 64",
-    ),
+use super::dialect::Dialect;
+
+struct Remedy {
+    /// The dialect that it is for, unless it is for both.
+    dialect: Option<Dialect>,
+    /// Pieces of hiprtc's or NVRTC's log.
+    symptoms: &'static [&'static str],
+    advice: &'static str,
+}
+
+const REMEDIES: &[Remedy] = &[
+    Remedy {
+        dialect: None,
+        symptoms: &["unknown argument: '-", "unrecognized option"],
+        advice: "hiprtc takes Clang's flags, and NVRTC its own; CompileOptions::fast_math, \
+                 flush_denormals and fused_multiply_add work with both, as do `-D` and `-I`",
+    },
+    Remedy {
+        dialect: Some(Dialect::Native),
+        symptoms: &[
+            "error: 'cuda",
+            "error: 'cooperative_groups",
+            "source file \"cuda",
+            "source file \"cooperative_groups",
+            "source file \"stdint.h",
+            "source file \"cstdint",
+            "identifier 'assert'",
+            "identifier '__shfl_",
+            "identifier '__ballot_sync",
+            "identifier 'INFINITY'",
+            "identifier \"INFINITY\"",
+            "identifier \"__half\"",
+            "mask must be a 64-bit integer",
+        ],
+        advice: "for CUDA source, use CompileOptions::dialect(Dialect::Cuda), which has CUDA's \
+                 headers and intrinsics on both vendors",
+    },
+    Remedy {
+        dialect: None,
+        symptoms: &["source file \"hip/"],
+        advice: "NVRTC has no headers of HIP's; put that include under `#ifdef __HIP__`",
+    },
+    Remedy {
+        dialect: Some(Dialect::Cuda),
+        symptoms: &["source file \"cuda", "source file \"cooperative_groups", "source file \"crt/"],
+        advice: "CUDA's headers were not found; install the toolkit and set CUDA_HOME, or install \
+                 the wheels nvidia-cuda-runtime, nvidia-cuda-crt and nvidia-cuda-cccl beside NVRTC's",
+    },
+    Remedy {
+        dialect: Some(Dialect::Cuda),
+        symptoms: &["in asm", "<inline asm>"],
+        advice: "inline PTX cannot run on AMD; write it in C++ under `#ifdef __AMDGCN__`",
+    },
+    Remedy {
+        dialect: Some(Dialect::Cuda),
+        symptoms: &[
+            "type name 'cudaTextureObject_t",
+            "type name 'cudaSurfaceObject_t",
+            "error: 'mma.h",
+            "error: 'thrust/",
+            "error: 'cub/",
+            "error: 'cuda/",
+        ],
+        advice: "on AMD the CUDA dialect has no textures, tensor cores, Thrust or CUB, and little of libcu++",
+    },
 ];
 
-pub(super) fn remedies(log: &str) -> impl Iterator<Item = &'static str> {
-    REMEDIES.iter().filter(|(symptom, _)| log.contains(symptom)).map(|(_, remedy)| *remedy)
+pub(super) fn remedies(log: &str, dialect: Dialect) -> impl Iterator<Item = &'static str> {
+    let applies = move |remedy: &&Remedy| {
+        remedy.dialect.is_none_or(|own| own == dialect)
+            && remedy.symptoms.iter().any(|symptom| log.contains(symptom))
+    };
+    REMEDIES.iter().filter(applies).map(|remedy| remedy.advice)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::remedies;
+    use super::{Dialect, remedies};
 
     #[test]
-    fn each_message_of_hiprtc_6_3_gets_its_own_remedy() {
-        for (log, wanted) in [
-            ("error: unknown argument: '--ftz=true'", "Clang's flags"),
-            ("kernel.hip:1:10: fatal error: 'cuda_fp16.h' file not found", "#ifndef"),
-            ("kernel.hip:10:5: error: use of undeclared identifier 'assert'", "#define assert"),
-            ("error: use of undeclared identifier '__shfl_down_sync'; did you mean", "warpSize"),
-        ] {
-            let found: Vec<_> = remedies(log).collect();
-            assert!(matches!(found[..], [remedy] if remedy.contains(wanted)), "{log}: {found:?}");
+    fn missing_headers_are_explained_for_each_dialect() {
+        let log = "k.cu(1): catastrophic error: cannot open source file \"cuda_fp16.h\"";
+        for (dialect, wanted) in [(Dialect::Native, "Dialect::Cuda"), (Dialect::Cuda, "CUDA_HOME")]
+        {
+            let found: Vec<_> = remedies(log, dialect).collect();
+            assert!(matches!(found[..], [remedy] if remedy.contains(wanted)), "{found:?}");
         }
     }
 
     #[test]
     fn a_mistake_in_the_source_gets_none() {
-        assert_eq!(remedies("error: use of undeclared identifier 'cuda_stream'").count(), 0);
+        let log = "error: use of undeclared identifier 'cuda_stream'";
+        assert_eq!(remedies(log, Dialect::Native).count(), 0);
     }
 }

@@ -1,41 +1,56 @@
 //! Loading hiprtc, or NVRTC under its names, and calling it.
 
 use std::ffi::{CString, c_char, c_int};
+use std::path::Path;
 use std::ptr;
 
 use hip_sys::Library;
 use hip_sys::rtc::{Functions, hiprtcProgram, hiprtcResult};
 use once_cell::sync::OnceCell;
 
-use crate::base::{Call, Error, Result};
+use crate::base::{Backend, Call, Error, Result};
 use crate::device::Runtime;
 use crate::driver::{c_text, ffi, padded_text};
 use crate::kernel::c_string;
 
 /// The compiler library, loaded on first use: it is large, and many programs never need it.
-struct Compiler {
+pub(super) struct Compiler {
     library: Library,
     functions: Functions,
+    pub(super) backend: Backend,
 }
 
 impl Compiler {
-    fn get() -> Result<&'static Self> {
-        static COMPILER: OnceCell<Compiler> = OnceCell::new();
+    /// The running back end's compiler, or NVRTC for a target of NVIDIA's on an AMD machine.
+    pub(super) fn for_target(target: &str) -> Result<&'static Self> {
+        static OWN: OnceCell<Compiler> = OnceCell::new();
+        static NVRTC: OnceCell<Compiler> = OnceCell::new();
         let runtime = Runtime::get()?;
-        COMPILER.get_or_try_init(|| {
-            let path = runtime.settings.hiprtc_library.as_deref();
-            let library = match runtime.backend() {
-                #[cfg(feature = "nvidia")]
-                // SAFETY: the installed compiler is trusted as a linked one would be.
-                crate::base::Backend::Nvidia => unsafe { hip_sys::nvidia::hiprtc(path) }?,
-                #[cfg(feature = "emulator")]
-                crate::base::Backend::Emulator => amdhip_emulator::hip_library(),
-                // SAFETY: as above.
-                _ => unsafe { hip_sys::load::hiprtc(&runtime.driver.library, path) }?,
-            };
-            // SAFETY: all three serve hiprtc's functions under its names.
-            Ok(Self { functions: unsafe { Functions::load(|name| library.symbol(name)) }, library })
-        })
+        let is_nvidias = cfg!(feature = "nvidia") && target.starts_with("sm_");
+        if is_nvidias && runtime.backend() == Backend::Amd {
+            return NVRTC.get_or_try_init(|| Self::load(runtime, Backend::Nvidia, None));
+        }
+        let path = runtime.settings.hiprtc_library.as_deref();
+        OWN.get_or_try_init(|| Self::load(runtime, runtime.backend(), path))
+    }
+
+    fn load(runtime: &Runtime, backend: Backend, path: Option<&Path>) -> Result<Self> {
+        let library = match backend {
+            #[cfg(feature = "nvidia")]
+            // SAFETY: the installed compiler is trusted as a linked one would be.
+            Backend::Nvidia => unsafe { hip_sys::nvidia::hiprtc(path) }?,
+            #[cfg(feature = "emulator")]
+            Backend::Emulator => amdhip_emulator::hip_library(),
+            // SAFETY: as above.
+            _ => unsafe { hip_sys::load::hiprtc(&runtime.driver.library, path) }?,
+        };
+        // SAFETY: all three serve hiprtc's functions under its names.
+        let functions = unsafe { Functions::load(|name| library.symbol(name)) };
+        Ok(Self { library, functions, backend })
+    }
+
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.library.path()
     }
 
     fn functions(&self) -> &Functions {
@@ -70,12 +85,12 @@ pub(super) struct Program {
 
 impl Program {
     pub(super) fn new(
+        compiler: &'static Compiler,
         call: Call,
         name: &str,
         source: &str,
         headers: &[(String, String)],
     ) -> Result<Self> {
-        let compiler = Compiler::get()?;
         let (name, source) =
             (c_string(call, "the name", name)?, file_text(call, "the source", source)?);
         let header_names =

@@ -1,17 +1,20 @@
 //! Compiling kernel source at run time.
 
 mod advice;
+mod dialect;
 mod hiprtc;
 mod options;
 mod prelude;
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::{fmt, mem};
 
-use hiprtc::{Program, c_strings};
+pub use dialect::Dialect;
+use hiprtc::{Compiler, Program, c_strings};
 pub use options::CompileOptions;
 
-use crate::base::{Call, Error, ErrorKind, Result};
+use super::names;
+use crate::base::{Backend, Call, Error, ErrorKind, Result};
 use crate::device::{Device, Runtime};
 use crate::driver::Workarounds;
 
@@ -33,7 +36,7 @@ impl Device {
     /// hiprtc 7 does not, so source that fails there is compiled again with those declarations.
     ///
     /// # Errors
-    /// [`Compile`](ErrorKind::Compile), with the compiler's log, and notes on CUDA idioms that hiprtc lacks.
+    /// [`Compile`](ErrorKind::Compile), with the compiler's log, and advice on common causes.
     #[doc(alias("hiprtcCompileProgram", "nvrtcCompileProgram", "compile_ptx"))]
     pub fn compile(&self, source: &str) -> Result<CodeObject> {
         self.compile_with(source, &CompileOptions::new())
@@ -48,16 +51,39 @@ impl Device {
 
 impl CodeObject {
     /// Compiles for a target such as `gfx942` or `sm_90`, which need not be installed. The target
-    /// must be of the running back end's vendor. Blocks while it compiles.
+    /// must be of the running back end's vendor, though an AMD machine that has NVRTC compiles for
+    /// NVIDIA's too. Blocks while it compiles.
     pub fn compile(target: &str, source: &str, options: &CompileOptions) -> Result<Self> {
         let (call, target) = (Call::here("compile"), target.trim());
-        let compile = |options: &CompileOptions| Self::compile_once(call, target, source, options);
-        compile(options).or_else(|failure| {
+        let compiler = Compiler::for_target(target)?;
+        let (mut options, mut source) = (options.clone(), source.to_owned());
+        match (options.dialect, compiler.backend) {
+            (Dialect::Native, _) => {}
+            (Dialect::Cuda, Backend::Amd) => dialect::adapt_to_hiprtc(&mut options),
+            (Dialect::Cuda, Backend::Nvidia) => {
+                dialect::adapt_to_nvrtc(&mut options, compiler.path())
+            }
+            (Dialect::Cuda, Backend::Emulator) => dialect::adapt_to_emulator(&mut options),
+        }
+        for kernel in mem::take(&mut options.typed) {
+            options.expressions.push(kernel.to_owned());
+            if let Some(probe) =
+                names::probe(kernel).filter(|_| compiler.backend != Backend::Emulator)
+            {
+                source += &probe.source;
+                options.expressions.push(probe.expression);
+            }
+        }
+        let compile = |it: &CompileOptions| Self::compile_once(compiler, call, target, &source, it);
+        compile(&options).or_else(|failure| {
             let workarounds = Workarounds::needed_by(Runtime::get()?.driver);
-            if workarounds.retries_with_prelude
+            let may_retry =
+                options.dialect == Dialect::Native && compiler.backend != Backend::Nvidia;
+            if may_retry
+                && workarounds.retries_with_prelude
                 && matches!(failure.kind(), ErrorKind::Compile { .. })
             {
-                prelude::retry(failure, target, options, compile)
+                prelude::retry(failure, target, &options, compile)
             } else {
                 Err(failure)
             }
@@ -65,23 +91,29 @@ impl CodeObject {
     }
 
     fn compile_once(
+        compiler: &'static Compiler,
         call: Call,
         target: &str,
         source: &str,
         options: &CompileOptions,
     ) -> Result<Self> {
         let name = options.name.as_deref().unwrap_or("kernel.hip");
-        let program = Program::new(call, name, source, &options.headers)?;
+        let is_nvrtc = compiler.backend == Backend::Nvidia;
+        let program = Program::new(compiler, call, name, source, &options.headers)?;
         let expressions = c_strings(call, "a name expression", &options.expressions)?;
         expressions.iter().try_for_each(|expression| program.add_name_expression(expression))?;
         let target = format!("--offload-arch={target}");
-        let flags = c_strings(call, "a flag", [&target].into_iter().chain(&options.flags))?;
+        let flags = c_strings(
+            call,
+            "a flag",
+            [&target].into_iter().chain(&options.all_flags(call, is_nvrtc)?),
+        )?;
         let compiled = program.compile(call, &flags)?;
         let log = program.log()?;
         if let Err(error) = compiled {
             let log = if log.is_empty() { error.to_string() } else { log };
             let error = Error::new(ErrorKind::Compile { name: name.to_owned(), log: log.clone() });
-            return Err(advice::remedies(&log).fold(error, Error::with_note));
+            return Err(advice::remedies(&log, options.dialect).fold(error, Error::with_note));
         }
         let lowered = expressions
             .iter()

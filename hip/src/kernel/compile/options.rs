@@ -1,5 +1,10 @@
 //! Settings for the compiler.
 
+use std::path::PathBuf;
+
+use super::dialect::Dialect;
+use crate::base::{Call, Result};
+
 /// Settings for [`Device::compile_with`](crate::Device::compile_with).
 ///
 /// ```no_run
@@ -21,6 +26,13 @@ pub struct CompileOptions {
     pub(super) flags: Vec<String>,
     pub(super) headers: Vec<(String, String)>,
     pub(super) expressions: Vec<String>,
+    pub(super) dialect: Dialect,
+    pub(super) include_dirs: Vec<PathBuf>,
+    /// The kernels whose types the code is to record.
+    pub(in crate::kernel) typed: Vec<&'static str>,
+    fast_math: bool,
+    flush_denormals: Option<bool>,
+    fused_multiply_add: Option<bool>,
 }
 
 impl CompileOptions {
@@ -33,6 +45,45 @@ impl CompileOptions {
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.name = Some(name.into());
         self
+    }
+
+    /// The language of the source.
+    ///
+    /// ```no_run
+    /// use hip::{CompileOptions, Device, Dialect};
+    ///
+    /// let options = CompileOptions::new().dialect(Dialect::Cuda).include_dir("kernels");
+    /// let code = Device::new(0)?.compile_with(r#"#include "softmax.cu""#, &options)?;
+    /// # Ok::<(), hip::Error>(())
+    /// ```
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
+    }
+
+    /// Adds a folder in which `#include` looks. Compiling fails if there is no such folder.
+    pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.include_dirs.push(folder.into());
+        self
+    }
+
+    /// Allows approximate division, square roots and elementary functions of `float`, and flushes
+    /// its denormals. Unlike `-ffast-math` on AMD, it keeps infinities, NaNs and the order of sums.
+    #[doc(alias = "use_fast_math")]
+    pub fn fast_math(self, fast_math: bool) -> Self {
+        Self { fast_math, ..self }
+    }
+
+    /// Whether arithmetic on `float` takes denormal numbers for zero. By default it does so only with
+    /// [`fast_math`](Self::fast_math).
+    #[doc(alias = "ftz")]
+    pub fn flush_denormals(self, flush: bool) -> Self {
+        Self { flush_denormals: Some(flush), ..self }
+    }
+
+    /// Whether a product and a sum may become one operation, with one rounding. By default they may.
+    #[doc(alias = "fmad")]
+    pub fn fused_multiply_add(self, fuse: bool) -> Self {
+        Self { fused_multiply_add: Some(fuse), ..self }
     }
 
     /// Adds one compiler argument, such as `-DTILE=16` or `-I/some/folder`.
@@ -55,5 +106,26 @@ impl CompileOptions {
     pub fn name_expression(mut self, expression: impl Into<String>) -> Self {
         self.expressions.push(expression.into());
         self
+    }
+
+    /// All the flags, in the spelling of NVRTC or of Clang.
+    pub(super) fn all_flags(&self, call: Call, is_nvrtc: bool) -> Result<Vec<String>> {
+        let flushes = self.flush_denormals.unwrap_or(self.fast_math);
+        let typed = [
+            (self.fast_math, "--use_fast_math", "-fno-hip-fp32-correctly-rounded-divide-sqrt"),
+            (flushes, "--ftz=true", "-fgpu-flush-denormals-to-zero"),
+            (self.fast_math && !flushes, "--ftz=false", "-fno-gpu-flush-denormals-to-zero"),
+            (self.fused_multiply_add == Some(false), "--fmad=false", "-ffp-contract=off"),
+        ];
+        let typed = typed.iter().filter(|flag| flag.0).map(|it| if is_nvrtc { it.1 } else { it.2 });
+        let mut flags: Vec<_> = typed.map(str::to_owned).chain(self.flags.clone()).collect();
+        for folder in &self.include_dirs {
+            let refuse = |why| call.bad_argument(format!("the include folder {folder:?} {why}"));
+            // The compiler may run in another directory.
+            let found = folder.canonicalize().ok().filter(|folder| folder.is_dir());
+            let found = found.ok_or_else(|| refuse("is not a folder"))?;
+            flags.push(format!("-I{}", found.to_str().ok_or_else(|| refuse("is not UTF-8"))?));
+        }
+        Ok(flags)
     }
 }
