@@ -52,10 +52,11 @@ pub(in crate::collective) fn enqueue(calls: &[PlannedCall<'_>]) -> Result<()> {
     let mut batches: Vec<_> = builders.into_values().map(BatchBuilder::finish).collect();
     batches.sort_by(|a, b| a.state().sequence.cmp(&b.state().sequence));
 
-    batches.iter().try_for_each(|batch| batch.make_room(main_streams[batch.stream_index]))?;
+    // These come first, since a batch may have to wait for the work on all of its streams.
     for (main, other) in &joins {
         main.wait_stream(other)?;
     }
+    batches.iter().try_for_each(|batch| batch.make_room(main_streams[batch.stream_index]))?;
     ext::submit_all(&main_streams, "Group::launch", |works| submit(works, &placed, &batches))?;
     for (main, other) in &joins {
         other.wait_stream(main)?;
