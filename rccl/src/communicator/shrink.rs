@@ -87,7 +87,9 @@ impl Communicator {
         let mut task = ext::spawn(self.device(), move || {
             let guard = state.comm_lock.lock();
             let parent = check_exists(&state).and_then(|()| guard.comm())?;
-            state.sequence.fail(reason);
+            if state.sequence.fail(reason) {
+                state.announce_failure();
+            }
             if let Some(exchange) = &exchange {
                 let rank = to_c_int("rank", state.rank)?;
                 // SAFETY: the lock is held, and the exchange was made for this communicator.

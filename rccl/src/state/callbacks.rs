@@ -82,7 +82,7 @@ impl FailureCallbacks {
 
 impl CommState {
     /// Call when it has just failed, before its abort and before any peer is told.
-    pub(super) fn announce_failure(&self) {
+    pub(crate) fn announce_failure(&self) {
         let Err(error) = self.sequence.check() else { return };
         if !ext::is_running() {
             return;
