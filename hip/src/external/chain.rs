@@ -4,7 +4,7 @@
 //! RCCL adds a second root. Our own graphs are rewritten when they are finished. We never see a
 //! foreign one finished, so each piece of our work is rewritten as soon as it has been recorded.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use hip_sys::hipGraphNode_t;
 
@@ -14,8 +14,6 @@ use crate::driver::{Edges, RawGraph};
 /// What one recording has added to its graph. Nodes are given by address.
 #[derive(Default)]
 pub(super) struct Chain {
-    /// The nodes of the finished pieces. All come before any later piece.
-    own: HashSet<usize>,
     /// The graph's nodes when the present piece began.
     earlier: HashSet<usize>,
     pub(super) host_nodes: usize,
@@ -40,13 +38,12 @@ impl Chain {
         let mut added = graph.nodes()?;
         added.retain(|node| !self.earlier.contains(&node.addr()));
         let (Some(&first), Some(&last)) = (added.first(), added.last()) else { return Ok(start) };
-        self.own.extend(added.iter().map(|node| node.addr()));
-        let Edges { from, to } = graph.edges()?;
-        // An edge from another of the owner's streams is the only one that the chain does not imply.
-        let implied = from.into_iter().zip(to).filter(|(from, to)| {
-            !self.earlier.contains(&to.addr())
-                && (self.own.contains(&from.addr()) || start.contains(from))
-        });
+        let edges = graph.edges()?;
+        let before = with_ancestors(&start, &edges);
+        let is_new = |node: &hipGraphNode_t| !self.earlier.contains(&node.addr());
+        // An edge from another of the owner's branches is the only one that the chain does not imply.
+        let implied = (edges.from.into_iter().zip(edges.to))
+            .filter(|(from, to)| is_new(to) && (is_new(from) || before.contains(from)));
         let (from, to) = implied.unzip();
         // SAFETY: the driver has just listed these edges and nodes, and the caller vouches for `start`.
         unsafe {
@@ -57,4 +54,17 @@ impl Chain {
         }
         Ok(vec![last])
     }
+}
+
+fn with_ancestors(nodes: &[hipGraphNode_t], edges: &Edges) -> HashSet<hipGraphNode_t> {
+    let mut parents: HashMap<_, Vec<_>> = HashMap::new();
+    for (&from, &to) in edges.from.iter().zip(&edges.to) {
+        parents.entry(to).or_default().push(from);
+    }
+    let (mut found, mut due) = (HashSet::new(), nodes.to_vec());
+    while let Some(node) = due.pop() {
+        found.insert(node);
+        due.extend(parents.remove(&node).unwrap_or_default());
+    }
+    found
 }
