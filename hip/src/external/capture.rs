@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
@@ -39,6 +39,8 @@ struct Recording {
     progress: Arc<Progress>,
     /// Set when the capture has ended.
     launches: Mutex<Option<Launches>>,
+    /// Set while a helper is on its way to `launches`. It will enter later launches too.
+    has_helper: AtomicBool,
 }
 
 /// What orders the bridge's work with the owner's: events on CUDA, and edges of our own on HIP.
@@ -163,7 +165,9 @@ impl Recording {
         };
         let (in_use, launches) =
             (Mutex::new(Edges { events: vec![event], ..Edges::default() }), Mutex::default());
-        let recording = Arc::new(Self { key, call, bridge, capture, in_use, progress, launches });
+        let has_helper = AtomicBool::new(false);
+        let recording =
+            Arc::new(Self { key, call, bridge, capture, in_use, progress, launches, has_helper });
         if let Err(error) = recording.give_to(graph) {
             recording.catch_up();
             return Err(error);
@@ -250,6 +254,7 @@ impl Recording {
     /// Call once the capture has ended. It enters the launches that have begun.
     fn catch_up(&self) {
         let mut launches = lock(&self.launches);
+        self.has_helper.store(false, Ordering::SeqCst);
         if launches.is_none() {
             let mut edges = lock(&self.in_use);
             *launches = self.capture.leave_foreign(&self.bridge.inner).map(Launches::new);
@@ -272,10 +277,13 @@ impl Recording {
             Arc::from_raw(data.cast::<Self>())
         };
         this.progress.begin_launch();
+        if !process::is_running() || this.has_helper.swap(true, Ordering::SeqCst) {
+            return;
+        }
         // The driver's thread must not wait for the locks that entering the launch takes.
-        if process::is_running()
-            && let Err(error) = helper::start(move || this.catch_up())
-        {
+        let for_helper = Arc::clone(&this);
+        if let Err(error) = helper::start(move || for_helper.catch_up()) {
+            this.has_helper.store(false, Ordering::SeqCst);
             log::warn!("a graph's replay has no deadline yet: {error}");
         }
     }
