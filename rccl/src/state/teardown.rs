@@ -3,7 +3,7 @@
 //! A helper thread takes the communicator out of its lock, and then goes one of three ways:
 //!
 //! - A borrowed communicator is only dropped.
-//! - An abort with running work happens within [`LONGEST_ABORT_DELAY`], to stop that work.
+//! - An abort happens within [`LONGEST_ABORT_DELAY`] if work may be running, to stop that work.
 //! - Any other ending is put off until every local rank has ended too.
 
 use std::sync::Arc;
@@ -54,7 +54,7 @@ impl CommState {
             let raw = state.comm_lock.lock().take();
             lock(&state.side_stream).take();
             match raw.filter(|raw| !raw.is_borrowed()) {
-                Some(raw) if ending == Ending::Abort && state.running_work().is_some() => {
+                Some(raw) if ending == Ending::Abort && state.may_be_running() => {
                     state.abort_soon(raw)
                 }
                 Some(raw) => state.end_with_local_ranks(raw, ending),
@@ -64,6 +64,16 @@ impl CommState {
         if let Err(error) = detach(job) {
             self.report_end(Err(error));
         }
+    }
+
+    /// Another library's graph counts, since nothing can refuse its launches, or see them queued.
+    fn may_be_running(&self) -> bool {
+        self.running_work().is_some() || self.has_external_graph()
+    }
+
+    fn has_external_graph(&self) -> bool {
+        let captures = lock(&self.captures).clone();
+        captures.iter().filter_map(|(_, calls)| calls.upgrade()).any(|calls| calls.is_external)
     }
 
     pub(super) fn is_abort_held(&self) -> bool {
@@ -99,7 +109,7 @@ impl CommState {
         let deadline = Deadline::after(LONGEST_ABORT_DELAY);
         let is_overdue = move || deadline.has_passed() || exit_flag::is_set();
         self.local.ending_call().ending_failed_work().run(is_overdue, move |guard| {
-            if self.running_work().is_some() {
+            if self.may_be_running() {
                 self.abort_now(raw, guard);
             } else {
                 self.end_with_local_ranks(raw, Ending::Abort);
@@ -143,9 +153,11 @@ impl CommState {
             other.announce_failure();
         }
         // Look again, since it may have enqueued more work just before it failed.
-        let Some(work) = other.running_work().or(work) else { return };
-        other.end(Ending::Abort);
-        if let Err(error) = work.delay_frees_on(&self.device) {
+        let work = other.running_work().or(work);
+        if work.is_some() || other.has_external_graph() {
+            other.end(Ending::Abort);
+        }
+        if let Some(Err(error)) = work.map(|work| work.delay_frees_on(&self.device)) {
             log::warn!("aborting a rank while another may use its memory: {error}");
         }
     }
