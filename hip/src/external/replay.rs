@@ -81,9 +81,7 @@ pub(super) struct Launches {
 
 impl Launches {
     pub(super) fn new(resources: GraphResources) -> Self {
-        let device = &resources.device;
-        let observer = StreamState::new(device, Timeline::observed(device.inner.context), None);
-        Self { resources, observer: Stream::from_inner(observer), entered: 0 }
+        Self { observer: new_observer(&resources.device), resources, entered: 0 }
     }
 
     /// Enters those that have begun since the last call. It can block as a collective does.
@@ -91,6 +89,9 @@ impl Launches {
         while self.entered < progress.begun.load(SeqCst) {
             self.entered += 1;
             self.observer.inner.timeline.refresh();
+            if self.observer.inner.timeline.check_open().is_err() {
+                self.observer = new_observer(&self.resources.device);
+            }
             if let Err(error) = self.enter(progress, call) {
                 log::error!(
                     "a graph that was captured at {} ran after a failure: {error}",
@@ -105,11 +106,19 @@ impl Launches {
         self.observer.submit(call, |work| {
             work.guard.finish_when(move || progress.has_ended(launch));
             lock(&resources.launches).note(work.timeline(), work.ticket, Access::Write);
-            resources.sequences.iter().try_for_each(|sequence| work.follow(sequence))?;
+            // The launch runs whatever has failed, so the other sequences still need their deadlines.
+            let mut followed = Ok(());
+            for sequence in &resources.sequences {
+                followed = followed.and(work.follow(sequence));
+            }
             for hook in resources.hooks.values() {
                 process::inside(Callback::Submission, || hook.replayed(work));
             }
-            Ok(())
+            followed
         })
     }
+}
+
+fn new_observer(device: &Device) -> Stream {
+    Stream::from_inner(StreamState::new(device, Timeline::observed(device.inner.context), None))
 }
