@@ -4,15 +4,21 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 
 use rccl::ReduceOp::Sum;
-use rccl::hip::{Backend, Buffer, emulator};
+use rccl::hip::{Backend, Buffer, CaptureRule, emulator};
 use rccl::{Communicator, OperationKind, OperationState};
 
 use super::peers::{Fate, after, assert_lost};
 use super::transports::over_a_network;
-use super::world::{DEADLINE, assert_works, fresh, in_time, job, shared, triangle};
+use super::world::{
+    DEADLINE, MONITOR, assert_works, each_on_a_thread, fresh, in_time, job, local, shared, threads,
+    triangle,
+};
 use crate::harness::{Case, End, Group, Need, Outcome, place};
 use crate::support::framework::{ForeignGraph, Framework, StreamKind};
-use crate::support::{MOMENT, assert_fails, assert_same, backend, eventually, hold, settle};
+use crate::support::raw::{FRAGILE_CAPTURES, forgive_broken_capture};
+use crate::support::{
+    MOMENT, assert_fails, assert_refused, assert_same, backend, eventually, hold, settle,
+};
 
 pub fn groups() -> Vec<Group> {
     let alone = |topic| job(&format!("external::{topic}"), 2).needs(Need::RcclVersion(2, 19));
@@ -33,7 +39,26 @@ pub fn groups() -> Vec<Group> {
             Case::new(the_process_ends_before_it_reads_garbage).leaking().ending(0, End::Status(1)),
         ),
     ];
-    groups.extend(over_a_network("external").map(|it| it.case(a_call_never_overtakes_a_replay)));
+    groups.extend([
+        alone("combined")
+            .case(two_streams_share_a_capture)
+            .case(a_discarded_capture_keeps_nothing)
+            .case(Case::new(an_invalidated_capture_keeps_nothing).needs(FRAGILE_CAPTURES))
+            .case(many_replays_take_few_threads)
+            .case(a_recovery_goes_on_beside_the_old_graph)
+            .case(a_replay_keeps_its_deadline_after_another_failure),
+        alone("live_graph").case(Case::new(the_process_ends_with_a_live_graph).leaking()),
+        alone("shrink")
+            .needs(Need::RcclVersion(2, 27))
+            .env(MONITOR, 0)
+            .case(a_shrink_calls_the_callbacks),
+        threads("external", 2).needs(Need::RcclVersion(2, 19)).case(a_replay_after_an_abort_ends),
+    ]);
+    groups.extend(
+        over_a_network("external").map(|it| {
+            it.case(a_call_never_overtakes_a_replay).case(a_group_never_overtakes_a_replay)
+        }),
+    );
     groups
 }
 
@@ -290,5 +315,202 @@ fn a_call_never_overtakes_a_replay() -> Outcome {
         assert_same(&stream.download(&summed)?, &vec![3 << 19; len]);
         assert_same(&stream.download(&sent)?, &vec![2; len]);
     }
+    Ok(())
+}
+
+fn ordinary(comm: &Communicator) -> Outcome<Framework> {
+    Framework::new(comm.device(), StreamKind::Ordinary)
+}
+
+fn two_streams_share_a_capture() -> Outcome {
+    let (comm, stream) = fresh()?;
+    let (main, side) = (ordinary(&comm)?, ordinary(&comm)?);
+    let all = [buffers(&comm)?, buffers(&comm)?];
+    let graph = main.capture(|| {
+        step(&main, &comm, &all[0])?;
+        side.follow(&main);
+        step(&side, &comm, &all[1])?;
+        main.follow(&side);
+        Ok(())
+    })?;
+    for _ in 0..3 {
+        all.iter().for_each(|[_, seen]| main.fill(seen, 0));
+        main.replay(&graph);
+        main.synchronize();
+        for [_, seen] in &all {
+            assert_eq!(stream.download(seen)?, result_of_step(&comm));
+        }
+    }
+    assert!(graph.widest_fork <= 1, "HIP runs graphs with branches wrongly");
+    assert_works(&comm, &stream)
+}
+
+fn a_discarded_capture_keeps_nothing() -> Outcome {
+    let (comm, stream) = fresh()?;
+    let (framework, buffers) = (ordinary(&comm)?, buffers(&comm)?);
+    assert!(framework.discard(|| step(&framework, &comm, &buffers))?);
+    step(&framework, &comm, &buffers)?;
+    framework.synchronize();
+    assert_eq!(stream.download(&buffers[1])?, result_of_step(&comm));
+    Ok(comm.close(10 * DEADLINE)?)
+}
+
+fn an_invalidated_capture_keeps_nothing() -> Outcome {
+    let (comm, stream) = fresh()?;
+    let (framework, buffers) = (ordinary(&comm)?, buffers(&comm)?);
+    let has_graph = framework.discard(|| {
+        step(&framework, &comm, &buffers)?;
+        // Asking is forbidden in a capture.
+        assert!(!framework.is_idle());
+        assert_refused(framework.capturable_stream().run(|_| Ok(())), CaptureRule::Invalidated);
+        Ok(())
+    })?;
+    assert!(!has_graph);
+    forgive_broken_capture();
+    let framework = ordinary(&comm)?;
+    step(&framework, &comm, &buffers)?;
+    framework.synchronize();
+    assert_eq!(stream.download(&buffers[1])?, result_of_step(&comm));
+    Ok(comm.close(10 * DEADLINE)?)
+}
+
+/// The replays are entered after the eager call, and so count as unfinished until that is done.
+fn many_replays_take_few_threads() -> Outcome {
+    let (comm, stream) = fresh()?;
+    let (framework, buffers) = (ordinary(&comm)?, buffers(&comm)?);
+    step(&framework, &comm, &buffers)?;
+    let sum = |stream: &_| comm.all_reduce_in_place(stream, &buffers[0], Sum);
+    let graph = framework.capture(|| Ok(framework.capturable_stream().run(sum)?))?;
+    let count_threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+    let (before, held) = (count_threads(), hold(&stream)?);
+    framework.wait_for(&stream)?;
+    (0..400).for_each(|_| framework.replay(&graph));
+    step(&framework, &comm, &buffers)?;
+    drop(held);
+    let mut most = 0;
+    eventually("the replays ended", || {
+        most = most.max(count_threads());
+        framework.is_idle()
+    });
+    assert!(most < before + 40, "{before} threads became {most}");
+    eventually("every replay was recorded", || launches(&comm, OperationState::Done) > 0);
+    assert_works(&comm, &stream)
+}
+
+fn a_replay_keeps_its_deadline_after_another_failure() -> Outcome {
+    let ((first, stream), (second, _)) = (fresh()?, fresh()?);
+    let (framework, buffers) = (ordinary(&first)?, buffers(&first)?);
+    let graph = framework.capture(|| {
+        [&first, &second].into_iter().try_for_each(|it| step(&framework, it, &buffers))
+    })?;
+    framework.replay(&graph);
+    framework.synchronize();
+    assert_works(&first, &stream)?;
+    place().barrier()?;
+    after(Fate::Silent, || {
+        first.abort();
+        second.set_timeout(DEADLINE)?;
+        let told = watch(&second);
+        framework.replay(&graph);
+        framework.synchronize();
+        assert!(told.get().is_some());
+        Ok(())
+    })?;
+    [first, second].iter().for_each(Communicator::abort);
+    Ok(())
+}
+
+fn a_recovery_goes_on_beside_the_old_graph() -> Outcome {
+    let (comm, _) = fresh()?;
+    let (framework, old) = (ordinary(&comm)?, buffers(&comm)?);
+    step(&framework, &comm, &old)?;
+    let stale = capture_step(&framework, &comm, &old)?;
+    framework.synchronize();
+    if comm.rank() == 0 {
+        framework.replay(&stale);
+        thread::sleep(MOMENT);
+    }
+    place().barrier()?;
+    let comm = comm.recover()?;
+    framework.synchronize();
+    let (stream, buffers) = (comm.device().stream()?, buffers(&comm)?);
+    step(&framework, &comm, &buffers)?;
+    let graph = capture_step(&framework, &comm, &buffers)?;
+    framework.replay(&graph);
+    framework.synchronize();
+    assert_eq!(stream.download(&buffers[1])?, result_of_step(&comm));
+    assert_works(&comm, &stream)
+}
+
+fn a_shrink_calls_the_callbacks() -> Outcome {
+    let (comm, stream) = fresh()?;
+    assert_works(&comm, &stream)?;
+    let (framework, buffers) = (ordinary(&comm)?, buffers(&comm)?);
+    after(Fate::Silent, || {
+        let failure = watch(&comm);
+        framework.stream().run(|stream| comm.all_reduce_in_place(stream, &buffers[0], Sum))?;
+        comm.abort_and_shrink(&[1])?;
+        framework.synchronize();
+        assert_fails!(Err::<(), _>(failure.get().ok_or("too late")?.clone()), Aborted, "shrunk");
+        Ok(())
+    })?;
+    comm.abort();
+    Ok(())
+}
+
+/// The abort finds no work, since the replay has not begun.
+fn a_replay_after_an_abort_ends() -> Outcome {
+    let ranks = local(2, &rccl::CommunicatorOptions::new())?;
+    each_on_a_thread(&ranks, |(comm, stream)| assert_works(comm, stream))?;
+    let (comm, stream) = &ranks[0];
+    let (framework, buffers) = (ordinary(comm)?, buffers(comm)?);
+    let graph = capture_step(&framework, comm, &buffers)?;
+    let held = hold(stream)?;
+    framework.wait_for(stream)?;
+    framework.replay(&graph);
+    comm.abort();
+    thread::sleep(MOMENT);
+    drop(held);
+    framework.synchronize();
+    Ok(())
+}
+
+/// The replay is on the group's second stream.
+fn a_group_never_overtakes_a_replay() -> Outcome {
+    let (comm, stream) = fresh()?;
+    let len = if backend() == Backend::Emulator { 129 } else { 1_500_001 };
+    let [summed, sent, other] = [stream.alloc::<u32>(len)?, stream.alloc(len)?, stream.alloc(len)?];
+    let (framework, first) = (ordinary(&comm)?, comm.device().stream()?);
+    let sum = || framework.capturable_stream().run(|it| comm.all_reduce_in_place(it, &summed, Sum));
+    let graph = framework.capture(|| {
+        framework.fill(&summed, comm.rank() as u32 + 1);
+        Ok(sum()?)
+    })?;
+    for is_warm in [false, true, true] {
+        let held = is_warm.then(|| hold(&stream)).transpose()?;
+        framework.wait_for(&stream)?;
+        framework.fill(&sent, comm.rank() as u32 + 1);
+        framework.replay(&graph);
+        held.into_iter().for_each(|held| held.release_soon());
+        framework.stream().run(|second| {
+            let mut group = rccl::Group::new();
+            group.broadcast_in_place(&comm, &first, &other, 1)?;
+            group.broadcast_in_place(&comm, second, &sent, 1)?;
+            group.launch()
+        })?;
+        framework.synchronize();
+        assert_same(&stream.download(&summed)?, &vec![3; len]);
+        assert_same(&stream.download(&sent)?, &vec![2; len]);
+    }
+    Ok(())
+}
+
+fn the_process_ends_with_a_live_graph() -> Outcome {
+    let (comm, _) = fresh()?;
+    let (framework, buffers) = (ordinary(&comm)?, buffers(&comm)?);
+    let graph = capture_step(&framework, &comm, &buffers)?;
+    framework.replay(&graph);
+    framework.synchronize();
+    std::mem::forget(graph);
     Ok(())
 }

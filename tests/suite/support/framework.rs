@@ -1,5 +1,6 @@
 //! A framework that owns its streams and graphs, played with HIP's C functions.
 
+use std::cell::RefCell;
 use std::ptr;
 
 use rccl::hip::ext::{self, sys};
@@ -27,6 +28,7 @@ pub struct Framework {
     device: Device,
     kind: StreamKind,
     own: Option<ForeignStream>,
+    events: RefCell<Vec<sys::hipEvent_t>>,
     _current: ext::CurrentDevice,
 }
 
@@ -41,7 +43,8 @@ impl Framework {
     pub fn new(device: &Device, kind: StreamKind) -> Outcome<Self> {
         let own =
             (kind == StreamKind::Ordinary).then(|| ForeignStream::new(device, 0)).transpose()?;
-        Ok(Self { device: device.clone(), kind, own, _current: ext::make_current(device)? })
+        let (events, _current) = (RefCell::default(), ext::make_current(device)?);
+        Ok(Self { device: device.clone(), kind, own, events, _current })
     }
 
     pub fn raw(&self) -> sys::hipStream_t {
@@ -85,6 +88,34 @@ impl Framework {
         // SAFETY: both handles are live.
         unsafe { call!(hipStreamWaitEvent(self.raw(), event.as_raw().cast(), 0)) };
         Ok(())
+    }
+
+    /// Makes its later work wait for the work so far on another of its streams, also in a capture.
+    pub fn follow(&self, other: &Self) {
+        let mut event = ptr::null_mut();
+        // SAFETY: both streams are live, and the event is ours. HIP needs it until a capture has ended.
+        unsafe {
+            call!(hipEventCreateWithFlags(&raw mut event, sys::hipEventDisableTiming));
+            call!(hipEventRecord(event, other.raw()));
+            call!(hipStreamWaitEvent(self.raw(), event, 0));
+        }
+        self.events.borrow_mut().push(event);
+    }
+
+    /// Captures, and then destroys the graph if it has got one. Returns whether it had.
+    pub fn discard(&self, record: impl FnOnce() -> Outcome) -> Outcome<bool> {
+        let global = sys::hipStreamCaptureMode::hipStreamCaptureModeGlobal;
+        let mut graph = ptr::null_mut();
+        // SAFETY: the stream is live, the output is a live local, and the graph is ours.
+        unsafe {
+            call!(hipStreamBeginCapture(self.raw(), global));
+            let recorded = record();
+            let has_graph = status_of!(hipStreamEndCapture(self.raw(), &raw mut graph)) == 0;
+            if has_graph {
+                call!(hipGraphDestroy(graph));
+            }
+            recorded.map(|()| has_graph)
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -131,6 +162,10 @@ impl Framework {
 
 impl Drop for Framework {
     fn drop(&mut self) {
+        for event in self.events.take() {
+            // SAFETY: the event is ours.
+            unsafe { call!(hipEventDestroy(event)) };
+        }
         Runtime::get().unwrap().release_external_streams();
     }
 }
