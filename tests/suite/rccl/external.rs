@@ -385,8 +385,9 @@ fn many_replays_take_few_threads() -> Outcome {
     let (before, held) = (count_threads(), hold(&stream)?);
     framework.wait_for(&stream)?;
     (0..400).for_each(|_| framework.replay(&graph));
+    // Over a network, the eager call waits for the replays.
+    held.release_soon();
     step(&framework, &comm, &buffers)?;
-    drop(held);
     let mut most = 0;
     eventually("the replays ended", || {
         most = most.max(count_threads());
