@@ -28,6 +28,19 @@ macro_rules! call {
     };
 }
 
+fn version() -> (c_int, c_int) {
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: both are writable.
+    unsafe { call!(nvrtcVersion(&mut major, &mut minor)) };
+    (major, minor)
+}
+
+fn changes_arithmetic(option: &CStr) -> bool {
+    let option = option.to_string_lossy();
+    let starts = |name| option.trim_start_matches([' ', '-']).starts_with(name);
+    ["ftz", "fmad", "prec-", "use_fast_math"].into_iter().any(starts)
+}
+
 /// NVRTC opens a second library by its bare name when it first compiles, which fails in a folder
 /// that the system's loader does not search, unless that library is loaded already.
 ///
@@ -35,9 +48,7 @@ macro_rules! call {
 ///
 /// The initializers of that library, from NVRTC's folder, run.
 pub(super) unsafe fn load_builtins() {
-    let (mut major, mut minor) = (0, 0);
-    // SAFETY: both are writable.
-    unsafe { call!(nvrtcVersion(&mut major, &mut minor)) };
+    let (major, minor) = version();
     let name = format!("libnvrtc-builtins.so.{major}.{minor}");
     let nvrtc = LOADED.get().and_then(|nvrtc| nvrtc.library.path()?.canonicalize().ok());
     let path = nvrtc.map(|file| file.with_file_name(name).into_os_string().into_vec());
@@ -83,6 +94,10 @@ pub(super) unsafe extern "C" fn compile<List: Copy>(
         }
         // SAFETY: each of them that is not null is a C string.
         translated.extend(translate(unsafe { CStr::from_ptr(option) }));
+    }
+    // From 12.9, NVRTC's cache on disk can return code that was compiled with another `--ftz`.
+    if version() >= (12, 9) && translated.iter().any(|option| changes_arithmetic(option)) {
+        translated.push(c"--no-cache".into());
     }
     let pointers: Vec<_> = translated.iter().map(|option| option.as_ptr()).collect();
     // SAFETY: the strings outlive the call, and hiprtc's caller passes a live program.

@@ -66,6 +66,7 @@ impl ExternalStream {
     /// # Safety
     /// - Memory from [`Buffer::from_raw_parts`](crate::Buffer::from_raw_parts) that the work uses
     ///   must be valid at every replay.
+    /// - The owner must wait for an executable's launches before it destroys that executable.
     /// - On HIP, a graph that an executable was updated from must outlive that executable's launches.
     #[must_use]
     pub unsafe fn allow_capture(self) -> Self {

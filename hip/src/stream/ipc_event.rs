@@ -98,9 +98,8 @@ impl IpcEvent {
         unsafe { ffi!(context, hipEventCreateWithFlags(&raw mut raw, FLAGS)) }.map_err(explain)?;
         let raw = SharedEvent { context, raw: Handle(raw) };
         // SAFETY: the event is ours, and the output is a live local.
-        if let Err(error) =
-            unsafe { ffi!(context, hipIpcGetEventHandle(&raw mut handle, raw.raw.0)) }
-        {
+        let exported = unsafe { ffi!(context, hipIpcGetEventHandle(&raw mut handle, raw.raw.0)) };
+        if let Err(error) = exported {
             raw.destroy(());
             return Err(explain(error));
         }

@@ -57,9 +57,14 @@ impl Source {
     pub(crate) fn optional_file(&self, name: &str) -> Result<Option<PathBuf>> {
         ensure!(depth(Path::new(name)) == Some(1), "{name:?} is not a file's name");
         let path = self.folder.join(name);
-        if let Some(url) = self.url.as_ref().filter(|_| !path.exists()) {
+        // With a note of what the hub lacks, a model that has run once needs no network.
+        let absent = self.folder.join(format!("{name}.absent"));
+        if let Some(url) = self.url.as_ref().filter(|_| !path.exists() && !absent.exists()) {
             let url = format!("{url}/{name}");
             self.download(&url, &path).with_context(|| format!("cannot download {url}"))?;
+            if !path.exists() && self.folder.exists() {
+                fs::write(absent, "")?;
+            }
         }
         Ok(path.exists().then_some(path))
     }
@@ -82,6 +87,8 @@ impl Source {
             }
             response => response?,
         };
+        let is_page = response.body().mime_type() == Some("text/html");
+        ensure!(!is_page, "the answer is a web page, as from a proxy that wants a login");
         eprintln!("downloading {}", path.display());
         fs::create_dir_all(&self.folder)?;
         let mut partial = tempfile::NamedTempFile::new_in(&self.folder)?;

@@ -33,6 +33,9 @@ use crate::hub::Source;
 use crate::model::Model;
 use crate::shard::Shard;
 
+/// An `f32` holds no later position exactly.
+const MOST_POSITIONS: usize = 1 << 24;
+
 /// Continues a prompt greedily. The text goes to standard output, and all else to standard error.
 #[derive(Parser)]
 struct Arguments {
@@ -115,7 +118,7 @@ impl Task {
         let prompt = encoded.map_err(Error::from_boxed)?[0].ids().to_vec();
         ensure!(!prompt.is_empty(), "the prompt has no tokens");
         let (given, wanted, most) =
-            (prompt.len(), arguments.tokens, config.max_position_embeddings);
+            (prompt.len(), arguments.tokens, config.max_position_embeddings.min(MOST_POSITIONS));
         ensure!(
             given.saturating_add(wanted.get()) <= most,
             "the prompt's {given} tokens and {wanted} new ones exceed the model's limit of {most}"

@@ -13,7 +13,7 @@ impl Communicator {
     /// Fails the communicator for good on this rank, and makes its running work end. Any thread can
     /// call this. It returns at once, and wakes whatever waits for that work.
     ///
-    /// Graphs that captured it are destroyed, and their handles then return the error. Work that had
+    /// Our graphs that captured it are destroyed, and their handles then return the error. Work that had
     /// finished stays valid. With the [job monitor](crate::monitor), the other ranks fail within a
     /// second if they need more of this one. Without it, they find out by their deadlines.
     ///
@@ -63,7 +63,8 @@ impl Communicator {
     }
 
     /// Closes the communicator for every handle, and blocks until its work is done and the library
-    /// has freed it. Graphs that captured it are destroyed. Every rank should close, or drop, at
+    /// has freed it. Our graphs that captured it are destroyed, and another library's must be gone already.
+    /// Every rank should close, or drop, at
     /// about the same time. Ranks in one process are freed together, so only the last of them to
     /// close waits for the library.
     ///

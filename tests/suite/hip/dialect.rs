@@ -1,5 +1,6 @@
 //! CUDA source on either vendor's compiler, and the options that mean the same on both.
 
+use std::time::Duration;
 use std::{env, fs};
 
 use rccl::hip::{
@@ -8,6 +9,9 @@ use rccl::hip::{
 
 use crate::harness::{Case, Group, Need, Outcome, place};
 use crate::support::{assert_fails, backend, device};
+
+/// Lists files of CUDA kernels, as `PATH` lists folders.
+const FILES: &str = "SUITE_CUDA_FILES";
 
 const GPU: Need = Need::That("a GPU that runs the compiled code", |machine| {
     machine.backend() != Backend::Emulator && !machine.has_stand_in_devices()
@@ -29,6 +33,10 @@ pub fn groups() -> Vec<Group> {
             .case(Case::new(results_are_nvidias).needs(GPU))
             .case(Case::new(options_mean_the_same_everywhere).needs(GPU))
             .case(Case::new(a_grid_can_wait_for_itself).needs(GPU)),
+        Group::new("hip::dialect::files")
+            .needs(Need::That("SUITE_CUDA_FILES", |_| env::var_os(FILES).is_some()))
+            .deadline(Duration::from_secs(1200))
+            .case(each_compiles_and_all_its_kernels_load),
     ]
 }
 
@@ -233,5 +241,16 @@ fn a_grid_can_wait_for_itself() -> Outcome {
     // SAFETY: the kernel uses two numbers.
     unsafe { stream.kernel(&kernel).arg(&x).launch_cooperative(LaunchConfig::new(blocks, 64)) }?;
     assert_eq!(stream.download(&x)?, [64 * blocks as u32; 2]);
+    Ok(())
+}
+
+fn each_compiles_and_all_its_kernels_load() -> Outcome {
+    for file in env::split_paths(&env::var(FILES)?) {
+        let options = cuda().name(file.to_string_lossy()).include_dir(file.parent().unwrap());
+        let module = load(&fs::read_to_string(&file)?, &options)?;
+        let kernels = module.kernels()?;
+        assert!(!kernels.is_empty(), "{file:?} has no kernel");
+        kernels.iter().try_for_each(|kernel| module.function(kernel.symbol()).map(drop))?;
+    }
     Ok(())
 }

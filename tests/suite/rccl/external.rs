@@ -384,7 +384,9 @@ fn many_replays_take_few_threads() -> Outcome {
     let count_threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
     let (before, held) = (count_threads(), hold(&stream)?);
     framework.wait_for(&stream)?;
-    (0..400).for_each(|_| framework.replay(&graph));
+    // CUDA blocks the host long before 400 launches are queued.
+    let replays = if backend() == Backend::Nvidia { 10 } else { 400 };
+    (0..replays).for_each(|_| framework.replay(&graph));
     // Over a network, the eager call waits for the replays.
     held.release_soon();
     step(&framework, &comm, &buffers)?;

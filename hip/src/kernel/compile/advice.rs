@@ -49,6 +49,12 @@ const REMEDIES: &[Remedy] = &[
                  the wheels nvidia-cuda-runtime, nvidia-cuda-crt and nvidia-cuda-cccl beside NVRTC's",
     },
     Remedy {
+        dialect: None,
+        symptoms: &["unrecognized token\n  \u{feff}"],
+        advice: "NVRTC cannot include a file that starts with a byte order mark; save it without \
+                 one, or give its text to CompileOptions::header",
+    },
+    Remedy {
         dialect: Some(Dialect::Cuda),
         symptoms: &["in asm", "<inline asm>"],
         advice: "inline PTX cannot run on AMD; write it in C++ under `#ifdef __AMDGCN__`",
@@ -56,8 +62,8 @@ const REMEDIES: &[Remedy] = &[
     Remedy {
         dialect: Some(Dialect::Cuda),
         symptoms: &[
-            "type name 'cudaTextureObject_t",
-            "type name 'cudaSurfaceObject_t",
+            "type name 'cudaTexture",
+            "type name 'cudaSurface",
             "error: 'mma.h",
             "error: 'thrust/",
             "error: 'cub/",

@@ -12,7 +12,7 @@ enum __nv_fp8_interpretation_t { __NV_E4M3, __NV_E5M2 };
 
 __HIP_RS_FN __nv_fp8_storage_t __nv_cvt_double_to_fp8(double x, __nv_saturation_t saturation,
                                                       __nv_fp8_interpretation_t format) {
-  if (x != x) return 0x7f;
+  if (x != x) return __hip_rs::quiet_nan<5, 2>(x) | (format == __NV_E4M3);
   auto number = __hip_rs::exact::of(x);
   unsigned bits = format == __NV_E4M3 ? number.magnitude<4, 3>(__hip_rs::mode::rn)
                                       : number.magnitude<5, 2>(__hip_rs::mode::rn);
@@ -37,7 +37,8 @@ __HIP_RS_FN __half2_raw __nv_cvt_fp8x2_to_halfraw2(__nv_fp8x2_storage_t x,
 #define __HIP_RS_TO_FP8(name, T, Number)                                                        \
   __HIP_RS_FN __nv_fp8_storage_t __nv_cvt_##name##_to_fp8(T x, __nv_saturation_t saturation,    \
                                                           __nv_fp8_interpretation_t format) {   \
-    return __nv_cvt_double_to_fp8(float(Number(x)), saturation, format);                        \
+    float number = Number(x);                                                                   \
+    return number != number ? 0x7f : __nv_cvt_double_to_fp8(number, saturation, format);        \
   }
 #define __HIP_RS_TO_FP8X2(name, T, one)                                                         \
   __HIP_RS_FN __nv_fp8x2_storage_t __nv_cvt_##name##_to_fp8x2(T v, __nv_saturation_t saturation, \
@@ -68,7 +69,7 @@ __HIP_RS_TO_FP8X2(bfloat16raw2, __nv_bfloat162_raw, bfloat16raw)
     __nv_fp8_storage_t __x;                                                                      \
     One() = default;                                                                             \
     __HIP_RS_FN explicit One(double x) : __x(__nv_cvt_double_to_fp8(x, __NV_SATFINITE, format)) {} \
-    __HIP_RS_FN explicit One(float x) : One(double(x)) {}                                        \
+    __HIP_RS_FN explicit One(float x) : __x(__nv_cvt_float_to_fp8(x, __NV_SATFINITE, format)) {}  \
     __HIP_RS_FN explicit One(__half x) : One(float(x)) {}                                        \
     __HIP_RS_FN explicit One(__nv_bfloat16 x) : One(float(x)) {}                                 \
     __HIP_RS_FN explicit operator __half() const { return __nv_cvt_fp8_to_halfraw(__x, format); } \
@@ -92,7 +93,7 @@ __HIP_RS_TO_FP8X2(bfloat16raw2, __nv_bfloat162_raw, bfloat16raw)
     __nv_fp8x2_storage_t __x;                                                                    \
     Two() = default;                                                                             \
     __HIP_RS_FN explicit Two(double2 v) : __x(One(v.x).__x | One(v.y).__x << 8) {}               \
-    __HIP_RS_FN explicit Two(float2 v) : Two(double2{v.x, v.y}) {}                               \
+    __HIP_RS_FN explicit Two(float2 v) : __x(One(v.x).__x | One(v.y).__x << 8) {}                \
     __HIP_RS_FN explicit Two(__half2 v) : Two(__half22float2(v)) {}                              \
     __HIP_RS_FN explicit Two(__nv_bfloat162 v) : Two(__bfloat1622float2(v)) {}                   \
     __HIP_RS_FN explicit operator __half2() const { return __nv_cvt_fp8x2_to_halfraw2(__x, format); } \
@@ -102,7 +103,7 @@ __HIP_RS_TO_FP8X2(bfloat16raw2, __nv_bfloat162_raw, bfloat16raw)
     __nv_fp8x4_storage_t __x;                                                                    \
     Four() = default;                                                                            \
     __HIP_RS_FN explicit Four(double4 v) : Four(Two(double2{v.x, v.y}), Two(double2{v.z, v.w})) {} \
-    __HIP_RS_FN explicit Four(float4 v) : Four(double4{v.x, v.y, v.z, v.w}) {}                   \
+    __HIP_RS_FN explicit Four(float4 v) : Four(Two(float2{v.x, v.y}), Two(float2{v.z, v.w})) {}  \
     __HIP_RS_FN explicit Four(__half2 low, __half2 high) : Four(Two(low), Two(high)) {}          \
     __HIP_RS_FN explicit Four(__nv_bfloat162 low, __nv_bfloat162 high) : Four(Two(low), Two(high)) {} \
     __HIP_RS_FN explicit operator float4() const {                                               \

@@ -86,7 +86,7 @@ FN unsigned char __HIP_RS_NAME(__, 2uchar_rz)(H x) { return x; }
 #define __HIP_RS_FROM_FLOAT(m, F)                                              \
   FN H __HIP_RS_NAME(__float2, _##m)(F x) {                                    \
     if (__hip_rs::is_nearest(__hip_rs::mode::m)) return x;                     \
-    return __HIP_RS_RAW{__HIP_RS_FORMAT::from_double(x, __hip_rs::mode::m)};   \
+    return __HIP_RS_RAW{__HIP_RS_FORMAT::round(x, __hip_rs::mode::m)};         \
   }
 __HIP_RS_EACH_MODE(__HIP_RS_FROM_FLOAT, float)
 __HIP_RS_EACH_MODE(__HIP_RS_WITH_INTEGER, short, short)

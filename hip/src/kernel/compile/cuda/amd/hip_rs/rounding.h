@@ -64,7 +64,13 @@ template <class T, class F> __HIP_RS_FN T to_integer(F x, mode m) {
   return whole <= F(least) ? least : whole >= F(most) ? most : T(whole);
 }
 
-// A 16-bit format. Every NaN that it produces is 0x7fff, as on NVIDIA.
+// The quiet NaN of a small format that keeps the sign and the first bits of a double's.
+template <int E, int M> __HIP_RS_FN unsigned quiet_nan(double x) {
+  u64 bits = bit_cast<u64>(x);
+  return bits >> 63 << (E + M) | ((2 << E) - 1) << (M - 1) | (bits >> (52 - M) & ((1 << M) - 1));
+}
+
+// A 16-bit format. As on NVIDIA, each NaN that it produces is 0x7fff, unless that comes from a double.
 template <int E> struct format16 {
   static constexpr int M = 15 - E;
   static constexpr u16 infinity = ((1 << E) - 1) << M, nan = 0x7fff;
@@ -75,9 +81,10 @@ template <int E> struct format16 {
     if (bits >= infinity) bits = m == mode::rn || x.rounds_away(m) ? infinity : infinity - 1;
     return bits | x.negative << 15;
   }
-  static __HIP_RS_FN u16 from_double(double x, mode m = mode::rn) {
+  static __HIP_RS_FN u16 round(double x, mode m = mode::rn) {
     return x != x ? nan : round(exact::of(x), __builtin_isinf(x) ? mode::rn : m);
   }
+  static __HIP_RS_FN u16 from_double(double x) { return x != x ? quiet_nan<E, M>(x) : round(x); }
 };
 
 struct binary16 : format16<5> {
@@ -92,7 +99,7 @@ struct binary16 : format16<5> {
     return is_nan(bits) ? nan : bits;
 #else
     // A double is wide enough that rounding twice changes nothing.
-    return from_double(double(to_float(a)) * to_float(b) + to_float(c));
+    return round(double(to_float(a)) * to_float(b) + to_float(c));
 #endif
   }
 };
@@ -111,7 +118,7 @@ struct bfloat16 : format16<8> {
     // An inexact sum moves to its odd neighbour, so that the second rounding sees no false tie.
     u64 bits = bit_cast<u64>(sum);
     if ((lost < 0 || lost > 0) && !(bits & 1)) bits += (lost < 0) == (sum < 0) ? 1 : -1;
-    return from_double(bit_cast<double>(bits));
+    return round(bit_cast<double>(bits));
   }
 };
 }  // namespace __hip_rs
