@@ -28,6 +28,7 @@ pub fn groups() -> Vec<Group> {
             .case(headers_come_from_folders_however_they_are_saved)
             .case(every_recipe_compiles)
             .case(the_advice_on_cuda_source_is_true)
+            .case(overloads_and_qualifiers_are_cudas)
             .case(what_amd_lacks_is_explained)
             .case(each_option_changes_the_code)
             .case(Case::new(results_are_nvidias).needs(GPU))
@@ -134,6 +135,33 @@ fn the_advice_on_cuda_source_is_true() -> Outcome {
         let foreign = if target.starts_with("sm_") { "-ffp-contract=off" } else { "--fmad=false" };
         let refused = CodeObject::compile(&target, "", &cuda().flag(foreign));
         assert_fails!(refused, Compile, "fused_multiply_add");
+    }
+    Ok(())
+}
+
+fn overloads_and_qualifiers_are_cudas() -> Outcome {
+    let source = r#"#include <type_traits>
+        __device__ float atomicMax(float *at, float x) {
+            return __int_as_float(atomicMax((int *)at, __float_as_int(x)));
+        }
+        __device__ double atomicMin(double *, double x) { return x; }
+        __device__ float atomicCAS(float *, float, float x) { return x; }
+        __device__ size_t atomicAdd(size_t *at, size_t x) {
+            return atomicAdd((unsigned long long *)at, x);
+        }
+        struct texture { float x; };
+        __managed__ float shared_with_host;
+        __device__ __inline_hint__ float one() { return 1; }
+        __global__ void __maxnreg__(32) k(float *x, long long *n) {
+            static_assert(sizeof(rsqrt(*x) + exp10(*x) + normcdf(*x) + erfinv(*x)) == 4, "");
+            static_assert(sizeof(rsqrt(1.0)) == 8, "");
+            static_assert(std::is_same_v<decltype(__umul24(1, 1)), unsigned>, "");
+            sincos(atomicMax(x, __tanhf(one())), x + 1, x + 2);
+            atomicMin_system(n, atomicOr(n, 1ll));
+            new (x) texture{shared_with_host};
+        }"#;
+    for target in targets()? {
+        assert_eq!(CodeObject::compile(&target, source, &cuda())?.log(), "");
     }
     Ok(())
 }

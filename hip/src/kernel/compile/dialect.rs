@@ -35,7 +35,7 @@ const AMD: &[(&str, &str)] = headers!("amd":
     "cooperative_groups.h" "cuda_bf16.h" "cuda_fp16.h" "cuda_fp8.h" "math_constants.h"
     "hip_rs/atomics.h" "hip_rs/cache.h" "hip_rs/device.h" "hip_rs/float16.h" "hip_rs/floats.h"
     "hip_rs/group_algorithms.h" "hip_rs/identity.h" "hip_rs/integers.h" "hip_rs/libcudacxx.h"
-    "hip_rs/rounding.h" "hip_rs/vectors.h" "hip_rs/warp.h"
+    "hip_rs/overloads.h" "hip_rs/rounding.h" "hip_rs/vectors.h" "hip_rs/warp.h"
 );
 
 /// One of our headers, and the names that stand for it. What `c.h` stands for is always declared.

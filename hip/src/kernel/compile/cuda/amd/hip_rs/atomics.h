@@ -1,7 +1,31 @@
-// The atomics that HIP lacks. They are templates, so that a release which has one keeps its own.
+// CUDA's atomics. HIP has more, such as `atomicMax` of a float, which programs define themselves.
 #pragma once
 #include <hip_rs/vectors.h>
 
+#define __HIP_RS_ATOMIC(name, T)                                                     \
+  __HIP_RS_FN T name(T *at, T value) { return __hip_rs_hidden_##name(at, value); }   \
+  __HIP_RS_FN T name##_system(T *at, T value) { return __hip_rs_hidden_##name##_system(at, value); }
+#define __HIP_RS_SWAP(name, T) \
+  __HIP_RS_FN T name(T *at, T old, T value) { return __hip_rs_hidden_##name(at, old, value); }
+#define __HIP_RS_INTEGER_ATOMICS(F, name) F(name, int) F(name, unsigned) F(name, unsigned long long)
+__HIP_RS_INTEGER_ATOMICS(__HIP_RS_ATOMIC, atomicAdd)
+__HIP_RS_INTEGER_ATOMICS(__HIP_RS_ATOMIC, atomicExch)
+__HIP_RS_INTEGER_ATOMICS(__HIP_RS_ATOMIC, atomicMin)
+__HIP_RS_INTEGER_ATOMICS(__HIP_RS_ATOMIC, atomicMax)
+__HIP_RS_INTEGER_ATOMICS(__HIP_RS_ATOMIC, atomicAnd)
+__HIP_RS_INTEGER_ATOMICS(__HIP_RS_ATOMIC, atomicOr)
+__HIP_RS_INTEGER_ATOMICS(__HIP_RS_ATOMIC, atomicXor)
+__HIP_RS_INTEGER_ATOMICS(__HIP_RS_SWAP, atomicCAS)
+__HIP_RS_INTEGER_ATOMICS(__HIP_RS_SWAP, atomicCAS_system)
+__HIP_RS_ATOMIC(atomicAdd, float)
+__HIP_RS_ATOMIC(atomicAdd, double)
+__HIP_RS_ATOMIC(atomicSub, int)
+__HIP_RS_ATOMIC(atomicSub, unsigned)
+__HIP_RS_ATOMIC(atomicExch, float)
+__HIP_RS_ATOMIC(atomicMin, long long)
+__HIP_RS_ATOMIC(atomicMax, long long)
+
+// Those that HIP lacks are templates, so that a release or a program which has one keeps its own.
 template <class = void>
 __HIP_RS_FN unsigned short atomicCAS(unsigned short *at, unsigned short old, unsigned short value) {
   __hip_atomic_compare_exchange_strong(at, &old, value, __ATOMIC_RELAXED, __ATOMIC_RELAXED,

@@ -1,10 +1,14 @@
-// What NVRTC declares for every program, on AMD. Only this file, atomics.h and cache.h use AMD's
-// built-ins; the others also compile for the host.
+// What NVRTC declares for every program, on AMD. Only this file, atomics.h, cache.h and overloads.h
+// use AMD's built-ins; the others also compile for the host.
 #pragma once
 #include <hip_rs/identity.h>
 #include <hip_rs/vectors.h>
 
 #define __grid_constant__
+#define __inline_hint__
+#define __maxnreg__(registers)
+// The host reaches a module's variables only by copies, so it cannot tell the difference.
+#define __managed__ __device__
 #define __builtin_align__(n) __align__(n)
 // HIP reads the second bound as wavefronts, where CUDA means blocks. It is only a hint.
 #undef __launch_bounds__
@@ -52,6 +56,9 @@ __HIP_RS_FN void __nanosleep(unsigned nanoseconds) {
   for (; nanoseconds >= 128; nanoseconds -= 128) __builtin_amdgcn_s_sleep(1);
 }
 
+__HIP_RS_FN void *operator new(size_t, void *place) noexcept { return place; }
+__HIP_RS_FN void *operator new[](size_t, void *place) noexcept { return place; }
+
 // The compiler needs this for a loop over a list in braces.
 namespace std {
 template <class T> class initializer_list {
@@ -77,4 +84,5 @@ template <class T> class initializer_list {
 #include <hip_rs/cache.h>
 #include <hip_rs/floats.h>
 #include <hip_rs/integers.h>
+#include <hip_rs/overloads.h>
 #include <hip_rs/warp.h>

@@ -24,6 +24,9 @@ __HIP_RS_FN int __ffsll(long long x) { return __builtin_ffsll(x); }
 __HIP_RS_FN int __popc(unsigned x) { return __builtin_popcount(x); }
 __HIP_RS_FN int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 
+// HIP's is signed.
+__HIP_RS_FN unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffff) * (b & 0xffffff); }
+
 // Older HIP's overflow.
 __HIP_RS_FN int __hadd(int a, int b) { return (0ll + a + b) >> 1; }
 __HIP_RS_FN int __rhadd(int a, int b) { return (1ll + a + b) >> 1; }
