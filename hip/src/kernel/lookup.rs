@@ -60,6 +60,9 @@ impl Module {
     /// choose among overloads, add the parameters as [`kernels`](Self::kernels) shows them. Look it up
     /// once, and keep it.
     ///
+    /// The code does not have your own typedefs, enumerators or default arguments, so give a template
+    /// all its arguments, as built-in types and numbers. An `extern "C"` kernel has no namespace.
+    ///
     /// # Errors
     /// If no kernel or more than one has that name. The error lists the nearest names.
     #[doc(alias("hipModuleGetFunction", "cuModuleGetFunction", "load_function"))]
@@ -72,7 +75,11 @@ impl Module {
         let list = |kernels: &[&KernelName]| {
             Vec::from_iter(kernels.iter().map(|kernel| format!("`{kernel}`"))).join(", ")
         };
-        let found = match &Vec::from_iter(kernels.iter().filter(|it| it.answers_to(name)))[..] {
+        let mut matches = Vec::from_iter(kernels.iter().filter(|it| it.answers_to(name)));
+        if matches.is_empty() {
+            matches.extend(kernels.iter().filter(|it| it.answers_loosely_to(name)));
+        }
+        let found = match &matches[..] {
             [] => None,
             [kernel] => self.by_symbol(call, kernel.symbol())?,
             several => {

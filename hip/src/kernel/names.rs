@@ -59,6 +59,62 @@ impl KernelName {
         let wanted = letters(wanted.trim().trim_start_matches(['&', ':']));
         [self.symbol(), self.name(), &self.demangled].into_iter().any(|it| letters(it) == wanted)
     }
+
+    /// Like [`answers_to`](Self::answers_to), also for spellings such as `half` and `uint32_t`.
+    pub(super) fn answers_loosely_to(&self, wanted: &str) -> bool {
+        let wanted = usual_spelling(wanted);
+        [self.name(), &self.demangled].into_iter().any(|it| usual_spelling(it) == wanted)
+    }
+}
+
+/// Other spellings of a type, and the one that its mangled name has. Longer ones come first.
+const SPELLINGS: &[(&str, &str)] = &[
+    ("( anonymous namespace ) : :", ""),
+    ("std : :", ""),
+    ("long long int", "long"),
+    // Which of the two a 64-bit typedef means depends on the headers.
+    ("long long", "long"),
+    ("long int", "long"),
+    ("short int", "short"),
+    ("unsigned int", "unsigned"),
+    ("uint", "unsigned"),
+    ("size_t", "unsigned long"),
+    ("int8_t", "signed char"),
+    ("uint8_t", "unsigned char"),
+    ("int16_t", "short"),
+    ("uint16_t", "unsigned short"),
+    ("int32_t", "int"),
+    ("uint32_t", "unsigned"),
+    ("int64_t", "long"),
+    ("uint64_t", "unsigned long"),
+    ("half", "__half"),
+    ("half2", "__half2"),
+    ("nv_bfloat16", "__nv_bfloat16"),
+    ("nv_bfloat162", "__nv_bfloat162"),
+];
+
+/// One text for all the usual spellings of a name, in which a number has no type.
+fn usual_spelling(name: &str) -> String {
+    let is_in_word = |letter: char| letter == '_' || letter.is_alphanumeric();
+    let spaced = |it: char| if is_in_word(it) { it.to_string() } else { format!(" {it} ") };
+    let spaced: String = name.trim().trim_start_matches(['&', ':']).chars().map(spaced).collect();
+    let mut words = Vec::new();
+    for word in spaced.split_whitespace() {
+        if !word.starts_with(|first: char| first.is_ascii_digit()) {
+            words.push(word);
+            continue;
+        }
+        // The demangler writes `(unsigned int)4`.
+        let end = words.len() - usize::from(words.last() == Some(&"-"));
+        if words[..end].last() == Some(&")") {
+            words.drain(words.iter().rposition(|&it| it == "(").unwrap_or(end)..end);
+        }
+        words.push(word.trim_end_matches(['u', 'l', 'U', 'L']));
+    }
+    // With two spaces between words, neighbouring matches share none.
+    let apart = |text: &str| format!(" {} ", text.replace(' ', "  "));
+    let respell = |text: String, &(other, usual)| text.replace(&apart(other), &apart(usual));
+    SPELLINGS.iter().fold(apart(&words.join(" ")), respell).replace(' ', "")
 }
 
 impl fmt::Display for KernelName {
@@ -112,7 +168,7 @@ pub(super) struct Probe {
 
 /// `None` for a name that only a mangled symbol can have, which has the types already.
 pub(super) fn probe(kernel: &str) -> Option<Probe> {
-    let symbol = kernel.trim().rsplit("::").next()?;
+    let symbol = kernel.trim().trim_start_matches("::");
     symbol.chars().all(|letter| letter == '_' || letter.is_ascii_alphanumeric()).then(|| Probe {
         source: format!("\n\ntemplate <class> __global__ void {PROBE}{symbol}() {{}}\n"),
         expression: format!("{PROBE}{symbol}<decltype({kernel})>"),

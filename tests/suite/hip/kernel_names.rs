@@ -36,12 +36,18 @@ pub fn groups() -> Vec<Group> {
             .needs(Need::Driver)
             .case(kernels_are_listed_and_found_as_the_source_names_them)
             .case(types_are_checked_however_a_kernel_is_declared)
+            .case(the_usual_spellings_of_a_template_find_it)
+            .case(kernels_of_two_namespaces_may_share_a_name)
             .case(without_recorded_types_only_sizes_are_checked),
     ]
 }
 
 fn load(options: CompileOptions) -> Outcome<Module> {
-    let code = device()?.compile_with(SOURCE, &options.dialect(Dialect::Cuda))?;
+    load_source(SOURCE, options)
+}
+
+fn load_source(source: &str, options: CompileOptions) -> Outcome<Module> {
+    let code = device()?.compile_with(source, &options.dialect(Dialect::Cuda))?;
     // SAFETY: this is the compiler's output.
     Ok(unsafe { Module::load(&device()?, code.as_bytes()) }?)
 }
@@ -89,6 +95,45 @@ fn types_are_checked_however_a_kernel_is_declared() -> Outcome {
     let absent =
         CompileOptions::new().dialect(Dialect::Cuda).kernel(&KernelSignature::<()>::new("absent"));
     assert_fails!(device()?.compile_with(SOURCE, &absent), Compile, "absent");
+    Ok(())
+}
+
+fn the_usual_spellings_of_a_template_find_it() -> Outcome {
+    let source = "#include <cuda_fp16.h>\n#include <cstdint>\n\
+                  template <class T, size_t N, long M> __global__ void tile(T *x) {}";
+    let names = [
+        "tile<half, 64, 1>",
+        "tile<half, 32u, -1>",
+        "tile<unsigned, 64, 1>",
+        "tile<std::uint8_t, 64, 1>",
+        "tile<int64_t, 64, 1>",
+        "tile<long, 64, 2>",
+    ];
+    let signatures = names.map(KernelSignature::<(Pointer<Dyn>,)>::new);
+    let options = signatures.iter().fold(CompileOptions::new(), CompileOptions::kernel);
+    let code = device()?.compile_with(source, &options.dialect(Dialect::Cuda))?;
+    // SAFETY: this is the compiler's output.
+    let module = unsafe { Module::load(&device()?, &code) }?;
+    for (name, signature) in names.iter().zip(&signatures) {
+        let kernel = module.typed_function(signature)?;
+        assert_eq!(Some(kernel.function().name()), code.lowered_name(name));
+    }
+    assert_fails!(module.function("tile<half, 32, 1>"), InvalidArgument, "no kernel named");
+    Ok(())
+}
+
+fn kernels_of_two_namespaces_may_share_a_name() -> Outcome {
+    let source = r#"extern "C" __global__ void run(unsigned) {}
+        namespace a { __global__ void run(int) {} }
+        namespace b { __global__ void run(float) {} }"#;
+    let options = CompileOptions::new()
+        .kernel(&KernelSignature::<(i32,)>::new("a::run"))
+        .kernel(&KernelSignature::<(f32,)>::new("b::run"));
+    let module = load_source(source, options.clone())?;
+    assert!(check::<(i32,)>(&module, "a::run")? && check::<(f32,)>(&module, "b::run")?);
+    assert!(!check::<(u32,)>(&module, "run")?);
+    let module = load_source(source, options.kernel(&KernelSignature::<(u32,)>::new("run")))?;
+    assert!(check::<(u32,)>(&module, "run")?);
     Ok(())
 }
 
