@@ -29,6 +29,7 @@ pub fn groups() -> Vec<Group> {
             .case(every_recipe_compiles)
             .case(the_advice_on_cuda_source_is_true)
             .case(overloads_and_qualifiers_are_cudas)
+            .case(short_macros_and_older_standards_leave_our_headers_whole)
             .case(what_amd_lacks_is_explained)
             .case(each_option_changes_the_code)
             .case(Case::new(results_are_nvidias).needs(GPU))
@@ -162,6 +163,31 @@ fn overloads_and_qualifiers_are_cudas() -> Outcome {
         }"#;
     for target in targets()? {
         assert_eq!(CodeObject::compile(&target, source, &cuda())?.log(), "");
+    }
+    Ok(())
+}
+
+fn short_macros_and_older_standards_leave_our_headers_whole() -> Outcome {
+    let includes = ["cuda_fp8.h", "cfloat", "cmath", "cstdint", "limits", "type_traits"];
+    let includes = includes.map(|name| format!("#include <{name}>\n")).concat();
+    let source = format!(
+        "#define U 5\n#define T int\n{includes}#ifdef GONE\n#error\n#endif\n\
+         static_assert(std::is_integral<T>::value && TWICE(M) == N + E + U, \"\");\n\
+         static_assert(1 / FLT_EPSILON == 1 << 23 && FLT_TRUE_MIN == FLT_MIN * FLT_EPSILON, \"\");\n\
+         static_assert(1 / DBL_EPSILON == 1ll << 52 && DBL_MAX * DBL_MIN == 4 - 2 * DBL_EPSILON, \"\");"
+    );
+    let flags = ["-DM=4", "-DE", "-DTWICE(x)=2*x", "-DGONE", "-UGONE"];
+    for target in targets()? {
+        for standard in ["-std=c++14", "-std=c++17", "-std=c++20"] {
+            let options = flags.into_iter().fold(cuda().flag(standard), CompileOptions::flag);
+            let compile = |n| CodeObject::compile(&target, &source, &options.clone().flag(n));
+            assert_eq!(compile("-DN=2")?.log(), "");
+            assert_fails!(compile("-DN=3"), Compile, "static assertion");
+        }
+        // NVRTC's own declarations do not survive this.
+        if !target.starts_with("sm_") {
+            CodeObject::compile(&target, "__device__ T x;", &cuda().flag("-DT=float"))?;
+        }
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 //! `cuda/standard` has the parts of C and C++ that neither run-time compiler has. `cuda/amd` has CUDA's
 //! own headers for hiprtc, while NVRTC gets NVIDIA's.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::options::CompileOptions;
@@ -66,9 +67,44 @@ const REDEFINED: &str = include_str!("cuda/redefined.txt");
 
 const FIRST: &str = "hip_rs/first.h";
 
+/// Hides the user's macros with names such as `T` or `N` while a header of ours is read. NVRTC
+/// lacks these pragmas, so the standard headers use reserved names instead.
+fn shielded(text: &str) -> String {
+    let words = text.split(|letter: char| letter != '_' && !letter.is_ascii_alphanumeric());
+    let is_capital = |word: &&str| matches!(word.as_bytes(), [b'A'..=b'Z']);
+    let (mut before, mut after) = (String::new(), String::new());
+    for name in BTreeSet::from_iter(words.filter(is_capital)) {
+        before += &format!("#pragma push_macro(\"{name}\")\n#undef {name}\n");
+        after += &format!("#pragma pop_macro(\"{name}\")\n");
+    }
+    format!("{before}#line 1\n{text}{after}")
+}
+
+/// The lines that do what a `-D` or `-U` flag does, unless it may be meant for hiprtc's declarations
+/// or ours.
+fn as_directives(flag: &str) -> Option<String> {
+    let (kind, definition) = flag.split_at_checked(2)?;
+    let (head, value) = definition.split_once('=').unwrap_or((definition, "1"));
+    let name = head.split('(').next()?;
+    let is_ours = name == "NDEBUG" || name.starts_with("HIP_");
+    let fits_a_line = !flag.contains(['\n', '\r']) && !flag.ends_with('\\');
+    if is_ours || !fits_a_line || !name.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        return None;
+    }
+    match kind {
+        "-D" => Some(format!("#undef {name}\n#define {head} {value}\n")),
+        "-U" => Some(format!("#undef {name}\n")),
+        _ => None,
+    }
+}
+
 /// Adds our headers, behind any of the user's that have the same names.
-fn add_headers(options: &mut CompileOptions, files: &[(&str, &str)], aliases: &[(&str, &str)]) {
-    let files = files.iter().map(|&(name, text)| (name, text.to_owned()));
+fn add_headers(
+    options: &mut CompileOptions,
+    files: &[(&str, impl AsRef<str>)],
+    aliases: &[(&str, &str)],
+) {
+    let files = files.iter().map(|(name, text)| (*name, text.as_ref().to_owned()));
     let aliases = aliases.iter().flat_map(|(header, names)| {
         names.split(' ').map(move |name| (name, format!("#include <hip_rs/{header}>\n")))
     });
@@ -79,10 +115,10 @@ fn add_headers(options: &mut CompileOptions, files: &[(&str, &str)], aliases: &[
     }
 }
 
-/// `first` is read before the source, which so keeps its line numbers.
-fn add_standard(options: &mut CompileOptions, first: &str) {
+/// `first` and `last` are read before the source, which so keeps its line numbers.
+fn add_standard(options: &mut CompileOptions, first: &str, last: &str) {
     add_headers(options, STANDARD, STANDARD_ALIASES);
-    let first = format!("{first}#include <hip_rs/c.h>\n");
+    let first = format!("{first}#include <hip_rs/c.h>\n{last}");
     options.headers.push((FIRST.to_owned(), first));
     options.name.get_or_insert_with(|| "kernel.cu".to_owned());
 }
@@ -90,8 +126,12 @@ fn add_standard(options: &mut CompileOptions, first: &str) {
 pub(super) fn adapt_to_hiprtc(options: &mut CompileOptions) {
     let names = || REDEFINED.split_whitespace();
     let restored: String = names().map(|name| format!("#undef {name}\n")).collect();
-    add_standard(options, &(restored + "#include <hip_rs/device.h>\n"));
-    add_headers(options, AMD, AMD_ALIASES);
+    // hiprtc's own declarations use names such as `T`, so the user's macros must come after them.
+    let mut macros = String::new();
+    options.flags.retain(|flag| as_directives(flag).map(|lines| macros += &lines).is_none());
+    add_standard(options, &(restored + "#include <hip_rs/device.h>\n"), &macros);
+    let amd = Vec::from_iter(AMD.iter().map(|&(name, text)| (name, shielded(text))));
+    add_headers(options, &amd, AMD_ALIASES);
     let hidden = names().map(|name| format!("-D{name}=__hip_rs_hidden_{name}"));
     let own = ["-std=c++17", "-Wno-register", "-Wno-c++11-narrowing", "-include", FIRST];
     options.flags.splice(..0, hidden.chain(own.map(str::to_owned)));
@@ -99,7 +139,7 @@ pub(super) fn adapt_to_hiprtc(options: &mut CompileOptions) {
 
 /// `nvrtc` is the library's file.
 pub(super) fn adapt_to_nvrtc(options: &mut CompileOptions, nvrtc: Option<&Path>) {
-    add_standard(options, "");
+    add_standard(options, "", "");
     // NVIDIA's headers define some limits again, with the same values, which gives warning 47. Our
     // `INFINITY` gives 221.
     let own = ["--diag-suppress=47,221", "--builtin-move-forward=false", "-include", FIRST];

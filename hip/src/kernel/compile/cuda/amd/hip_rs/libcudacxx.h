@@ -5,6 +5,6 @@
 #include <hip_rs/stdint.h>
 #include <hip_rs/utility.h>
 
-namespace cuda::std {
-using namespace ::std;
+namespace cuda {
+namespace std { using namespace ::std; }
 }

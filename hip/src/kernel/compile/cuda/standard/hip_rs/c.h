@@ -8,15 +8,15 @@ typedef unsigned int uint;
 typedef unsigned long ulong;
 
 namespace std {
-template <class T> struct remove_reference { using type = T; };
-template <class T> struct remove_reference<T &> { using type = T; };
-template <class T> struct remove_reference<T &&> { using type = T; };
-template <class T> using remove_reference_t = typename remove_reference<T>::type;
-template <class T> constexpr __device__ remove_reference_t<T> &&move(T &&x) noexcept {
-  return static_cast<remove_reference_t<T> &&>(x);
+template <class _T> struct remove_reference { using type = _T; };
+template <class _T> struct remove_reference<_T &> { using type = _T; };
+template <class _T> struct remove_reference<_T &&> { using type = _T; };
+template <class _T> using remove_reference_t = typename remove_reference<_T>::type;
+template <class _T> constexpr __device__ remove_reference_t<_T> &&move(_T &&x) noexcept {
+  return static_cast<remove_reference_t<_T> &&>(x);
 }
-template <class T> constexpr __device__ T &&forward(remove_reference_t<T> &x) noexcept {
-  return static_cast<T &&>(x);
+template <class _T> constexpr __device__ _T &&forward(remove_reference_t<_T> &x) noexcept {
+  return static_cast<_T &&>(x);
 }
 }  // namespace std
 

@@ -2,14 +2,18 @@
 #ifndef __HIP_RS_CMATH_H
 #define __HIP_RS_CMATH_H
 namespace std {
-using ::abs, ::acos, ::acosh, ::asin, ::asinh, ::atan, ::atan2, ::atanh, ::cbrt, ::ceil, ::copysign,
-    ::cos, ::cosh, ::erf, ::erfc, ::exp, ::exp2, ::expm1, ::fabs, ::fdim, ::floor, ::fma, ::fmax,
-    ::fmin, ::fmod, ::frexp, ::hypot, ::ilogb, ::isfinite, ::isinf, ::isnan, ::ldexp, ::lgamma,
-    ::llrint, ::llround, ::log, ::log10, ::log1p, ::log2, ::logb, ::lrint, ::lround, ::modf,
-    ::nearbyint, ::nextafter, ::pow, ::remainder, ::rint, ::round, ::scalbn, ::signbit, ::sin,
-    ::sinh, ::sqrt, ::tan, ::tanh, ::tgamma, ::trunc;
-using ::ceilf, ::cosf, ::expf, ::fabsf, ::floorf, ::fmaxf, ::fminf, ::logf, ::powf, ::roundf,
-    ::sinf, ::sqrtf, ::tanhf;
-using ::memcpy, ::memset, ::printf, ::size_t;
+using ::abs; using ::acos; using ::acosh; using ::asin; using ::asinh; using ::atan; using ::atan2;
+using ::atanh; using ::cbrt; using ::ceil; using ::copysign; using ::cos; using ::cosh; using ::erf;
+using ::erfc; using ::exp; using ::exp2; using ::expm1; using ::fabs; using ::fdim; using ::floor;
+using ::fma; using ::fmax; using ::fmin; using ::fmod; using ::frexp; using ::hypot; using ::ilogb;
+using ::isfinite; using ::isinf; using ::isnan; using ::ldexp; using ::lgamma; using ::llrint;
+using ::llround; using ::log; using ::log10; using ::log1p; using ::log2; using ::logb;
+using ::lrint; using ::lround; using ::modf; using ::nearbyint; using ::nextafter; using ::pow;
+using ::remainder; using ::rint; using ::round; using ::scalbn; using ::signbit; using ::sin;
+using ::sinh; using ::sqrt; using ::tan; using ::tanh; using ::tgamma; using ::trunc;
+using ::ceilf; using ::cosf; using ::expf; using ::fabsf; using ::floorf; using ::fmaxf;
+using ::fminf; using ::logf; using ::powf; using ::roundf; using ::sinf; using ::sqrtf;
+using ::tanhf;
+using ::memcpy; using ::memset; using ::printf; using ::size_t;
 }  // namespace std
 #endif

@@ -4,8 +4,8 @@
 #include <hip_rs/float.h>
 
 namespace std {
-template <class T> struct numeric_limits { static constexpr bool is_specialized = false; };
-template <class T> struct numeric_limits<const T> : numeric_limits<T> {};
+template <class _T> struct numeric_limits { static constexpr bool is_specialized = false; };
+template <class _T> struct numeric_limits<const _T> : numeric_limits<_T> {};
 
 #define __HIP_RS_LIMIT(T, name, value) static constexpr __device__ T name() noexcept { return value; }
 #define __HIP_RS_INTEGER_LIMITS(T)                                                     \
