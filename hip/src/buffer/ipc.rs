@@ -102,9 +102,9 @@ impl<T: Element> Buffer<T> {
         if self.is_empty() {
             return Ok(IpcHandle { raw: [0; 64], offset: 0, size: 0 });
         }
-        if self.allocation.guarded().is_some() {
+        if self.allocation.guarded().is_some() || self.allocation.is_virtual() {
             return Err(Call::here("Buffer::export_ipc")
-                .bad_argument("a view of pinned or managed memory cannot be exported"));
+                .bad_argument("a view of pinned, managed or virtual memory cannot be exported"));
         }
         let _current = context.enter()?;
         let (mut base, mut size) = (ptr::null_mut(), 0);

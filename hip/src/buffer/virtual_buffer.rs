@@ -10,7 +10,7 @@ use super::view::{byte_size, check_alignment};
 use crate::base::{Call, Result, process};
 use crate::device::Device;
 use crate::driver::Attribute;
-use crate::memory::{Allocation, DirectBlock, PageHold, VirtualRange};
+use crate::memory::{Allocation, DirectBlock, VirtualRange};
 
 const FEATURE: &str = "virtual memory";
 const DEFAULT_PAGE_SIZE: usize = 2 << 20;
@@ -84,7 +84,7 @@ impl<T: Pod> VirtualBuffer<T> {
                 VirtualRange::reserve(&device.inner.pool, bytes, page_size, users)
             })
             .map_err(|error| context.explain_refusal(FEATURE, error))?;
-        let allocation = Allocation::foreign(range.hold_mapped(0));
+        let allocation = Allocation::of_pages(range.hold_mapped(0));
         Ok(Self { buffer: Buffer::new(device, allocation, range.address, 0, ()), range, capacity })
     }
 
@@ -151,11 +151,10 @@ impl<T: Pod> VirtualBuffer<T> {
         let [pages, old_pages] =
             [len, self.len()].map(|len| (len * size_of::<T>()).div_ceil(self.page_size()));
         let old = &self.buffer.allocation;
-        let with = |hold: PageHold| old.resized(hold);
         let allocation = match pages.cmp(&old_pages) {
             std::cmp::Ordering::Equal => Arc::clone(old),
-            std::cmp::Ordering::Less => with(self.range.hold_mapped(pages)),
-            std::cmp::Ordering::Greater => with(self.range.hold(pages)?),
+            std::cmp::Ordering::Less => old.resized(self.range.hold_mapped(pages)),
+            std::cmp::Ordering::Greater => old.resized(self.range.hold(pages)?),
         };
         self.buffer = Buffer::new(self.buffer.device(), allocation, self.range.address, len, ());
         Ok(())

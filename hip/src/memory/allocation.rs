@@ -8,6 +8,7 @@ use super::arena::{Block, BlockId};
 use super::footprint::GraphAllocation;
 use super::guarded::GuardedMemory;
 use super::heap::Heap;
+use super::virtual_range::PageHold;
 use crate::base::sync::lock;
 use crate::base::{Result, process};
 use crate::track::{Access, AtomicTicket, Marker, Ticket, Timeline, Usage};
@@ -28,6 +29,7 @@ pub(crate) enum Source {
     Captured(Box<GraphAllocation>),
     /// Memory that the host also uses. It tracks its own uses, so `note_use` does not apply.
     Guarded(Arc<GuardedMemory>),
+    Virtual(#[expect(dead_code, reason = "held for its destructor")] PageHold),
     /// Somebody else's memory, which lives as long as this owner.
     Foreign(#[expect(dead_code, reason = "held for its destructor")] OnDrop),
 }
@@ -75,10 +77,14 @@ impl Allocation {
         Self::new(Source::Foreign(OnDrop::dropping(owner)))
     }
 
-    /// Like [`foreign`](Self::foreign), for memory that overlaps this. The two share their uses, so
+    pub(crate) fn of_pages(pages: PageHold) -> Arc<Self> {
+        Self::new(Source::Virtual(pages))
+    }
+
+    /// Like [`of_pages`](Self::of_pages), for pages that overlap these. The two share their uses, so
     /// that each knows of the other's failed writes.
-    pub(crate) fn resized(&self, owner: impl Send + 'static) -> Arc<Self> {
-        let resized = Self::foreign(owner);
+    pub(crate) fn resized(&self, pages: PageHold) -> Arc<Self> {
+        let resized = Self::of_pages(pages);
         resized.other_users.get_or_init(|| Arc::clone(self.other_users()));
         resized
     }
@@ -86,6 +92,10 @@ impl Allocation {
     #[inline]
     pub(crate) fn is_home_stream(&self, timeline: &Arc<Timeline>) -> bool {
         matches!(&self.source, Source::Pooled(pooled) if pooled.start.is_on(timeline))
+    }
+
+    pub(crate) fn is_virtual(&self) -> bool {
+        matches!(self.source, Source::Virtual(_))
     }
 
     pub(crate) fn guarded(&self) -> Option<&Arc<GuardedMemory>> {
@@ -114,7 +124,7 @@ impl Allocation {
     /// the heap learns that its stream allocates for others, and defers more frees.
     pub(crate) fn note_first_user(&self, user: &Timeline) {
         if let Source::Pooled(Pooled { start, heap, block, last_use }) = &self.source
-&& let Marker { timeline: home, ticket: allocated_at } = start
+            && let Marker { timeline: home, ticket: allocated_at } = start
             && !self.has_other_users()
             && home.id != user.id
             && last_use.load(Ordering::Relaxed) == *allocated_at

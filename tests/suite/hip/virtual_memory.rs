@@ -170,6 +170,7 @@ fn bad_sizes_are_refused() -> Outcome {
     let mut huge = VirtualBuffer::<u8>::with_page_size(&device, 1 << 40, 3 * MIB + 1)?;
     assert!((3 * MIB + 1..=4 * MIB).contains(&huge.page_size()));
     huge.resize(10)?;
+    assert_fails!(huge.buffer().export_ipc(), InvalidArgument, "virtual memory cannot be exported");
     assert_fails!(huge.resize(1 << 40), OutOfMemory);
     settle()?;
     assert_eq!((huge.len(), huge.mapped_bytes()), (10, huge.page_size()));
