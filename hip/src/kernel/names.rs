@@ -23,7 +23,8 @@ impl KernelName {
         };
         // Without the prefix, a name such as `f` would be read as a mangled type.
         let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
-        let demangled = parsed.and_then(demangle).unwrap_or_else(|| symbol.to_owned());
+        let function = parsed.and_then(demangle).filter(|name| split_call(name).is_some());
+        let demangled = function.unwrap_or_else(|| symbol.to_owned());
         Self { demangled, symbol: symbol.to_owned() }
     }
 

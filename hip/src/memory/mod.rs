@@ -68,5 +68,5 @@ pub(crate) use host::{HostBlock, HostCache};
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub(crate) use reclaim::{make_room, trim};
-pub(crate) use virtual_range::{PageHold, VirtualRange};
+pub(crate) use virtual_range::VirtualRange;
 pub(crate) use work_wait::{Progress, free_later, note_collective};

@@ -1,15 +1,12 @@
-//! Telling the program of a failure before any garbage can be read.
+//! The program's functions that are called when a communicator fails.
 
-use std::io::Write;
 use std::mem;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
-use hip::{Error, ErrorKind, ext};
+use hip::{Error, ext};
 
-use super::comm_state::CommState;
-use crate::monitor::Dump;
 use crate::sync::lock;
 
 /// The job monitor may be the one that waits, and its peers expect an answer within a second.
@@ -59,7 +56,7 @@ impl FailureCallbacks {
     }
 
     /// They run on helpers, since the caller may hold locks that they need.
-    fn run(&self, error: &Error) {
+    pub(super) fn run(&self, error: &Error) {
         let (running, finished) = mpsc::channel::<()>();
         for callback in self.take(Stage::Failed(error.clone())) {
             let (error, running) = (error.clone(), running.clone());
@@ -76,31 +73,6 @@ impl FailureCallbacks {
             log::warn!(
                 "a failure callback has run for {CALLBACK_LIMIT:?}, so the abort goes ahead"
             );
-        }
-    }
-}
-
-impl CommState {
-    /// Call when it has just failed, before its abort and before any peer is told.
-    pub(crate) fn announce_failure(&self) {
-        let Err(error) = self.sequence.check() else { return };
-        if !ext::is_running() {
-            return;
-        }
-        self.failure_callbacks.run(&error);
-        let is_harmless = || {
-            matches!(error.kind(), ErrorKind::Aborted { .. }) && self.unfinished_work().is_none()
-        };
-        if self.options.exits_on_failure && !is_harmless() {
-            // Not through `log`, which may have no logger.
-            drop(writeln!(
-                std::io::stderr(),
-                "ending the process, since a communicator failed: {error}"
-            ));
-            Dump::await_all();
-            // SAFETY: it has no preconditions. Exit handlers would abort the stuck work, while other
-            // threads still wait to read it.
-            unsafe { libc::_exit(1) }
         }
     }
 }

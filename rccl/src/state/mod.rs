@@ -8,7 +8,7 @@
 //! | `seen_calls` | which calls the library already has connections for |
 //! | `registrations`, `registered` | registered buffers, and the work that relies on them |
 //! | `failure`, `watchdog` | failing a communicator, and the thread that does so at a deadline |
-//! | `callbacks` | telling the program of a failure, or ending it |
+//! | `callbacks`, `announce` | telling the program of a failure, or ending it |
 //! | `monitored` | what the job monitor does to a rank |
 //! | `report` | describing a rank, and its failure |
 //! | `teardown` | destroying or aborting the C communicator in the background |
@@ -64,6 +64,7 @@
 //!
 //! `CommState::side_stream` is held while `hip` creates a stream, and is taken under no other lock.
 
+mod announce;
 mod callbacks;
 mod comm_lock;
 mod comm_state;

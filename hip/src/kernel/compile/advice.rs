@@ -1,6 +1,6 @@
 //! What to do about the compiler messages that CUDA source commonly meets.
 
-use super::dialect::Dialect;
+use super::options::Dialect;
 
 struct Remedy {
     /// The dialect that it is for, unless it is for both.

@@ -8,18 +8,6 @@ use std::path::{Path, PathBuf};
 
 use super::options::CompileOptions;
 
-/// The language of kernel source.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Dialect {
-    /// Whatever the vendor's compiler takes: HIP on AMD, and CUDA with no headers on NVIDIA.
-    #[default]
-    Native,
-    /// CUDA, on both vendors, with its headers for 16-bit and 8-bit floats and cooperative groups.
-    /// A warp has 32 lanes. No AMD GPU has executed this dialect yet.
-    Cuda,
-}
-
 /// Each header's name and text.
 macro_rules! headers {
     ($folder:literal: $($name:literal)*) => {

@@ -9,9 +9,8 @@ mod prelude;
 use std::collections::BTreeMap;
 use std::{fmt, mem};
 
-pub use dialect::Dialect;
 use hiprtc::{Compiler, Program, c_strings};
-pub use options::CompileOptions;
+pub use options::{CompileOptions, Dialect};
 
 use super::names;
 use crate::base::{Backend, Call, Error, ErrorKind, Result};
