@@ -70,8 +70,7 @@ hsa_status_t hsa_amd_svm_attributes_set(void* pointer, size_t size,
     const auto [attribute, value] = pairs[i];
     if (is_access(attribute))
       set({HSA_AMD_SVM_ATTRIB_ACCESS_QUERY, value}, pages_of(pointer, size, attribute));
-    else
-      set({attribute, 0}, pages_of(pointer, size, value));
+    else set({attribute, 0}, pages_of(pointer, size, value));
   }
   return kOk;
 }
@@ -83,8 +82,7 @@ hsa_status_t hsa_amd_svm_attributes_get(void* pointer, size_t size,
     auto& [attribute, value] = pairs[i];
     if (attribute == HSA_AMD_SVM_ATTRIB_ACCESS_QUERY)
       attribute = get({attribute, value}, pages).value_or(HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS);
-    else
-      value = get({attribute, 0}, pages).value_or(0);
+    else value = get({attribute, 0}, pages).value_or(0);
   }
   return kOk;
 }
@@ -93,7 +91,8 @@ hsa_status_t hsa_amd_svm_prefetch_async(void* pointer, size_t size, hsa_agent_t 
                                         uint32_t count, const hsa_signal_t* dependencies,
                                         hsa_signal_t completion) {
   const Setting pages = pages_of(pointer, size, agent.handle);
-  submit_copy(count, dependencies, completion,
-              [pages] { set({HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION, 0}, pages); });
+  submit_copy(count, dependencies, completion, [pages] {
+    set({HSA_AMD_SVM_ATTRIB_PREFETCH_LOCATION, 0}, pages);
+  });
   return kOk;
 }
