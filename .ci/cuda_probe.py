@@ -35,6 +35,7 @@ TYPES = {
     "c_void": "void",
     "f32": "float",
     "usize": "size_t",
+    "hipDevice_t": "CUdevice",
     "hipDeviceptr_t": "CUdeviceptr",
     "hipError_t": "CUresult",
     "hipEvent_t": "CUevent",
@@ -55,6 +56,7 @@ TYPES = {
     "hipStreamCaptureMode": "CUstreamCaptureMode",
     "hipStreamCaptureStatus": "CUstreamCaptureStatus",
     "hipStream_t": "CUstream",
+    "hipUserObject_t": "CUuserObject",
     "hiprtcProgram": "nvrtcProgram",
     "hiprtcResult": "nvrtcResult",
     "Config": "ncclConfig_t",
@@ -160,7 +162,13 @@ def cuda(repository: Path) -> None:
             require(str(symbol in own).lower(), f"a shim needs {symbol}, which is not declared")
     signatures = functions(hip)
     for name, symbol, older in find(r"(hip\w+) => (\w+)(?: or (\w+))?,", adapter["symbols"]):
-        check_symbol(symbol, signatures[name])
+        if symbol == "cuStreamGetCaptureInfo_v2":
+            # CUDA 12.0 has no newer version. CUDA 13 exports this one but no longer declares it.
+            print("#if CUDA_VERSION < 13000")
+            check_signature(symbol, signatures[name].replace("unsigned long long", "cuuint64_t"))
+            print("#endif")
+        else:
+            check_symbol(symbol, signatures[name])
         if older:
             check_signature(older, signatures[name])
 

@@ -25,9 +25,9 @@ mod api;
 pub(crate) use api::allocate;
 pub(crate) use api::exports::{EXPORTS, lookup};
 pub(crate) use error::describe;
+pub(crate) use object::Work;
 #[cfg(feature = "rccl")]
-pub(crate) use object::RecordedEvent;
-pub(crate) use object::{HOST_FUNCTION, Work};
+pub(crate) use object::{HOST_FUNCTION, RecordedEvent};
 #[cfg(feature = "rccl")]
 pub(crate) use state::blocking;
 pub(crate) use state::{state, submit};
