@@ -11,7 +11,7 @@ use hip_sys::{hipEvent_t, hipIpcEventHandle_t};
 
 use super::Stream;
 use crate::base::sync::{Deadline, lock, poll_until};
-use crate::base::{Call, Result};
+use crate::base::{Call, Error, Result};
 use crate::buffer::read_format;
 use crate::device::Device;
 use crate::driver::{Context, Handle, ffi};
@@ -133,6 +133,9 @@ impl ImportedEvent {
     #[doc(alias("hipIpcOpenEventHandle", "cudaIpcOpenEventHandle", "cuIpcOpenEventHandle"))]
     pub unsafe fn open(device: &Device, handle: &IpcEventHandle) -> Result<Self> {
         let context = device.context()?;
+        if context.workarounds.refuses_imported_events {
+            return Err(Error::unsupported(FEATURE, "HIP 6", context.driver.describe()));
+        }
         let _current = context.enter()?;
         let mut raw = ptr::null_mut();
         let handle = hipIpcEventHandle_t { reserved: bytemuck::cast(handle.0) };

@@ -6,10 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rccl::hip::{self, Copy2d, Device, LaunchConfig, PinnedBuffer, ext};
 
-use super::instantiate;
+use super::{instantiate, is_hip_5};
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::raw::call;
 use crate::support::{DropToken, Drops, Kernels, MOMENT, assert_fails, device, hold};
+
+const QUEUED_FILLS: Need =
+    Need::That("fills of pinned memory that do not block", |machine| !is_hip_5(machine));
 
 pub fn groups() -> Vec<Group> {
     vec![
@@ -19,8 +22,8 @@ pub fn groups() -> Vec<Group> {
             .case(an_owner_outlives_transfers_and_graphs)
             .case(Case::new(other_devices_use_registered_memory).needs(Need::Devices(2)))
             .case(casts_check_size_and_alignment)
-            .case(a_device_view_is_guarded_too)
-            .case(guards_wait_for_foreign_work),
+            .case(Case::new(a_device_view_is_guarded_too).needs(QUEUED_FILLS))
+            .case(Case::new(guards_wait_for_foreign_work).needs(QUEUED_FILLS)),
         Group::new("hip::host_memory::closures")
             .case(a_closure_runs_between_copies_and_in_graphs)
             .case(a_closure_is_ordered_with_other_streams)

@@ -7,7 +7,7 @@ use rccl::hip::{
     Pointer,
 };
 
-use super::instantiate;
+use super::{instantiate, is_hip_5};
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::{Kernels, assert_fails, device};
 
@@ -27,6 +27,9 @@ const SCALE: KernelSignature<(Pointer<f64>, f64)> = KernelSignature::new("ops::s
 type Mixed = (Pointer<bf16>, [u64; 2], u8, Pointer<Dyn>, usize);
 const MIXED: KernelSignature<Mixed> = KernelSignature::new("mixed");
 
+const LOWERED_NAMES: Need =
+    Need::That("a compiler that gives every expression's symbol", |machine| !is_hip_5(machine));
+
 pub fn groups() -> Vec<Group> {
     vec![
         Group::new("hip::kernel_names")
@@ -36,7 +39,7 @@ pub fn groups() -> Vec<Group> {
             .needs(Need::Driver)
             .case(kernels_are_listed_and_found_as_the_source_names_them)
             .case(types_are_checked_however_a_kernel_is_declared)
-            .case(the_usual_spellings_of_a_template_find_it)
+            .case(Case::new(the_usual_spellings_of_a_template_find_it).needs(LOWERED_NAMES))
             .case(kernels_of_two_namespaces_may_share_a_name)
             .case(without_recorded_types_only_sizes_are_checked),
     ]

@@ -90,3 +90,7 @@ fn instantiate(
 ) -> Outcome<GraphExec> {
     Ok(stream.clone().capture(record)?.0.instantiate()?)
 }
+
+fn is_hip_5(machine: &crate::harness::Machine) -> bool {
+    machine.backend() == rccl::hip::Backend::Amd && machine.runtime.version().major < 6
+}

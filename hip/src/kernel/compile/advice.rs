@@ -13,7 +13,7 @@ struct Remedy {
 const REMEDIES: &[Remedy] = &[
     Remedy {
         dialect: None,
-        symptoms: &["unknown argument: '-", "unrecognized option"],
+        symptoms: &["unknown argument: '-", "unrecognized option", "unsupported option '-"],
         advice: "hiprtc takes Clang's flags, and NVRTC its own; CompileOptions::fast_math, \
                  flush_denormals and fused_multiply_add work with both, as do `-D` and `-I`",
     },
@@ -56,7 +56,7 @@ const REMEDIES: &[Remedy] = &[
     },
     Remedy {
         dialect: Some(Dialect::Cuda),
-        symptoms: &["in asm", "<inline asm>"],
+        symptoms: &["in asm", "<inline asm>", "compile inline asm"],
         advice: "inline PTX cannot run on AMD; write it in C++ under `#ifdef __AMDGCN__`",
     },
     Remedy {

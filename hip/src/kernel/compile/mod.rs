@@ -64,6 +64,7 @@ impl CodeObject {
             }
             (Dialect::Cuda, Backend::Emulator) => dialect::adapt_to_emulator(&mut options),
         }
+        let asked = options.expressions.len();
         for kernel in mem::take(&mut options.typed) {
             options.expressions.push(kernel.to_owned());
             if let Some(probe) =
@@ -73,7 +74,8 @@ impl CodeObject {
                 options.expressions.push(probe.expression);
             }
         }
-        let compile = |it: &CompileOptions| Self::compile_once(compiler, call, target, &source, it);
+        let compile =
+            |it: &CompileOptions| Self::compile_once(compiler, call, target, &source, it, asked);
         compile(&options).or_else(|failure| {
             let workarounds = Workarounds::needed_by(Runtime::get()?.driver);
             let may_retry =
@@ -95,6 +97,7 @@ impl CodeObject {
         target: &str,
         source: &str,
         options: &CompileOptions,
+        asked: usize,
     ) -> Result<Self> {
         let name = options.name.as_deref().unwrap_or("kernel.hip");
         let is_nvrtc = compiler.backend == Backend::Nvidia;
@@ -114,15 +117,16 @@ impl CodeObject {
             let error = Error::new(ErrorKind::Compile { name: name.to_owned(), log: log.clone() });
             return Err(advice::remedies(&log, options.dialect).fold(error, Error::with_note));
         }
-        let lowered = expressions
-            .iter()
-            .map(|expression| program.lowered_name(expression))
-            .collect::<Result<Vec<_>>>()?;
-        Ok(Self {
-            bytes: program.code()?,
-            log,
-            lowered_names: options.expressions.iter().cloned().zip(lowered).collect(),
-        })
+        let mut lowered = Vec::new();
+        for (index, expression) in expressions.iter().enumerate() {
+            match program.lowered_name(expression) {
+                Ok(symbol) => lowered.push((options.expressions[index].clone(), symbol)),
+                Err(error) if index < asked => return Err(error),
+                // HIP 5.7 cannot give every symbol, and typed kernels are found without theirs.
+                Err(_) => {}
+            }
+        }
+        Ok(Self { bytes: program.code()?, log, lowered_names: lowered.into_iter().collect() })
     }
 
     /// The code, as the driver loads it.
