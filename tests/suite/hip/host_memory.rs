@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rccl::hip::{self, Copy2d, Device, LaunchConfig, PinnedBuffer, ext};
 
-use super::{instantiate, is_hip_5};
+use super::instantiate;
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::raw::call;
 use crate::support::{DropToken, Drops, Kernels, MOMENT, assert_fails, device, hold};
 
-const QUEUED_FILLS: Need =
-    Need::That("fills of pinned memory that do not block", |machine| !is_hip_5(machine));
+const QUEUED_FILLS: Need = Need::That("fills of pinned memory that do not block", |machine| {
+    machine.backend() != hip::Backend::Amd || machine.runtime.version().major >= 7
+});
 
 pub fn groups() -> Vec<Group> {
     vec![
