@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::device::Buffer;
 use super::view::{byte_size, check_alignment};
-use crate::base::{Call, Result, process};
+use crate::base::{Call, Error, Result, process};
 use crate::device::Device;
 use crate::driver::Attribute;
 use crate::memory::{Allocation, DirectBlock, VirtualRange};
@@ -54,7 +54,8 @@ impl<T: Pod> VirtualBuffer<T> {
     /// starts empty. Its pages have 2 MiB, or the next size that the device allows.
     ///
     /// # Errors
-    /// [`Unsupported`](crate::ErrorKind::Unsupported) without [`Attribute::VirtualMemory`].
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) without [`Attribute::VirtualMemory`], and
+    /// before HIP 7.
     pub fn new(device: &Device, capacity: usize) -> Result<Self> {
         Self::with_page_size(device, capacity, DEFAULT_PAGE_SIZE)
     }
@@ -67,6 +68,9 @@ impl<T: Pod> VirtualBuffer<T> {
         let bytes = byte_size(call, capacity, size_of::<T>())?;
         check_alignment::<T>(call, "device", DirectBlock::ALIGNMENT)?;
         context.require(Attribute::VirtualMemory, FEATURE)?;
+        if context.workarounds.refuses_virtual_memory {
+            return Err(Error::unsupported(FEATURE, "HIP 7", context.driver.describe()));
+        }
         let most = context.properties()?.total_memory;
         if !(1..=most).contains(&page_size) {
             return Err(

@@ -89,8 +89,10 @@ pub(crate) struct Workarounds {
     /// A prefetch on HIP blocks until its stream has run it. `stream::prefetch` waits for the
     /// earlier work first, without the stream's lock and in a way that notices a failure.
     pub(crate) waits_before_prefetches: bool,
-    /// On HIP 5.7 another process's event seems to have fired before its work is done.
+    /// Before HIP 7, another process's event seems to have fired before its work is done.
     pub(crate) refuses_imported_events: bool,
+    /// Before HIP 7, fills or 2D copies that cross a page of virtual memory are refused.
+    pub(crate) refuses_virtual_memory: bool,
     /// An update on HIP leaves an executable with the user objects of its first graph, and gives it
     /// none of the new graph's. RCCL keeps its plans in them, so `graph::owned` keeps the new
     /// graph. HIP also copies them without a lock, so `graph::owned` has one.
@@ -130,7 +132,8 @@ impl Workarounds {
                 && version < HIP_CAPTURES_COOPERATIVE_LAUNCHES_SINCE,
             rebuilds_cooperative_launches: is_hip,
             waits_before_prefetches: is_hip,
-            refuses_imported_events: is_hip && version.major < 6,
+            refuses_imported_events: is_hip && version.major < 7,
+            refuses_virtual_memory: is_hip && version.major < 7,
             tracks_user_objects: is_hip,
             awaits_callbacks: is_hip && version >= HIP_RELEASES_LAUNCHES_LATE_SINCE,
             loses_user_objects: is_hip && version < HIP_KEEPS_USER_OBJECTS_SINCE,

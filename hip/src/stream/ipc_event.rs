@@ -134,7 +134,7 @@ impl ImportedEvent {
     pub unsafe fn open(device: &Device, handle: &IpcEventHandle) -> Result<Self> {
         let context = device.context()?;
         if context.workarounds.refuses_imported_events {
-            return Err(Error::unsupported(FEATURE, "HIP 6", context.driver.describe()));
+            return Err(Error::unsupported(FEATURE, "HIP 7", context.driver.describe()));
         }
         let _current = context.enter()?;
         let mut raw = ptr::null_mut();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rccl::hip::{Buffer, CaptureRule, Device, ImportedEvent, IpcEvent, IpcEventHandle, IpcHandle};
 
-use super::is_hip_5;
+use super::is_before_hip_7;
 use crate::harness::{Case, Group, Need, Outcome, place};
 use crate::support::{MOMENT, PATIENCE, assert_fails, assert_refused, hold, settle};
 
@@ -12,11 +12,14 @@ pub fn groups() -> Vec<Group> {
     vec![
         Group::new("hip::ipc_events")
             .ranks(2)
-            .needs(Need::That("HIP 6 or later", |machine| !is_hip_5(machine)))
+            .needs(Need::That("HIP 7", |_| !is_before_hip_7()))
             .case(a_stream_waits_for_the_other_process)
             .case(the_host_polls_while_both_capture),
         Group::new("hip::ipc_events::alone")
-            .case(Case::new(an_import_is_refused).needs(Need::That("HIP 5", is_hip_5)))
+            .case(
+                Case::new(an_import_is_refused)
+                    .needs(Need::That("a HIP before 7", |_| is_before_hip_7())),
+            )
             .case(it_outlives_its_stream_and_its_record)
             .case(Case::new(only_its_device_records_it).needs(Need::Devices(2))),
     ]
@@ -155,6 +158,6 @@ fn an_import_is_refused() -> Outcome {
     let event = IpcEvent::new(&device)?;
     // SAFETY: the handle is unchanged, and its event is live.
     let opened = unsafe { ImportedEvent::open(&device, &event.handle()) };
-    assert_fails!(opened, Unsupported, "HIP 6");
+    assert_fails!(opened, Unsupported, "HIP 7");
     Ok(())
 }

@@ -19,7 +19,9 @@ const OWN_DEVICE: Need = Need::That("a device that only this test uses", |machin
 });
 
 pub fn has_virtual_memory() -> bool {
-    Device::new(0).and_then(|device| device.attribute(Attribute::VirtualMemory)).unwrap() != 0
+    !super::is_before_hip_7()
+        && Device::new(0).and_then(|device| device.attribute(Attribute::VirtualMemory)).unwrap()
+            != 0
 }
 
 pub fn groups() -> Vec<Group> {
@@ -38,6 +40,9 @@ pub fn groups() -> Vec<Group> {
             .env("HIP_RS_EMULATOR_MEMORY", "256M")
             .env("NULLGPU_MEMORY_MIB", 256)
             .case(it_shares_the_device_with_the_pool),
+        Group::new("hip::virtual_memory::absent")
+            .needs(Need::That("no virtual memory", |_| !has_virtual_memory()))
+            .case(it_is_unsupported),
         Group::new("hip::coherent").case(fine_grained_and_uncached_memory_are_buffers),
     ]
 }
@@ -234,5 +239,10 @@ fn fine_grained_and_uncached_memory_are_buffers() -> Outcome {
     }
     assert!(device.alloc_fine_grained::<u8>(0)?.is_empty());
     assert_fails!(device.alloc_fine_grained::<u8>(1 << 50), OutOfMemory);
+    Ok(())
+}
+
+fn it_is_unsupported() -> Outcome {
+    assert_fails!(VirtualBuffer::<u8>::new(&device()?, MIB), Unsupported, "virtual memory");
     Ok(())
 }
