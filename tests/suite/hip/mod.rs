@@ -95,7 +95,7 @@ fn is_hip_5(machine: &crate::harness::Machine) -> bool {
     machine.backend() == rccl::hip::Backend::Amd && machine.runtime.version().major < 6
 }
 
-fn is_before_hip_7() -> bool {
+pub fn is_before_hip_7() -> bool {
     // CUDA's versions are higher.
     rccl::hip::Runtime::get().unwrap().version().major < 7
 }

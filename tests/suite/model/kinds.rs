@@ -7,7 +7,7 @@ use super::host::{Effect, Span};
 use super::memory::LENGTHS;
 use super::program::{Program, View, or_skip, pick, say};
 use super::refusals::{Refusal, judge};
-use crate::hip::has_virtual_memory;
+use crate::hip::{has_virtual_memory, is_before_hip_7};
 use crate::support::backend;
 use rccl::hip::CaptureRule::NotRecordable;
 
@@ -19,7 +19,9 @@ impl Program<'_> {
     pub fn allocate_other_kind(&mut self) -> Result<()> {
         let len = self.random.choice(LENGTHS).unwrap();
         let device = &self.bench.devices[self.random.usize(..self.devices)];
-        let (kind, buffer, span) = match self.random.u8(..5) {
+        // Before HIP 7, views of host memory are not reliable. `docs/memory.md` says so.
+        let first = if is_before_hip_7() { 2 } else { 0 };
+        let (kind, buffer, span) = match self.random.u8(first..5) {
             0 => {
                 let values = self.random_values(len);
                 let span = self.add_block(values.iter().copied().map(Some).collect(), None);
