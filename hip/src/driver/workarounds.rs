@@ -117,6 +117,8 @@ pub(crate) struct Workarounds {
 impl Workarounds {
     pub(crate) fn needed_by(driver: &Driver) -> Self {
         let (is_hip, version) = (driver.backend != Backend::Nvidia, driver.version);
+        // The emulator has these features whichever release it reports.
+        let is_amd_before_7 = driver.backend == Backend::Amd && version.major < 7;
         Self {
             locks_kernels: is_hip && version < HIP_LOCKS_KERNELS_SINCE,
             locks_graphs: driver.backend != Backend::Amd,
@@ -132,8 +134,8 @@ impl Workarounds {
                 && version < HIP_CAPTURES_COOPERATIVE_LAUNCHES_SINCE,
             rebuilds_cooperative_launches: is_hip,
             waits_before_prefetches: is_hip,
-            refuses_imported_events: is_hip && version.major < 7,
-            refuses_virtual_memory: is_hip && version.major < 7,
+            refuses_imported_events: is_amd_before_7,
+            refuses_virtual_memory: is_amd_before_7,
             tracks_user_objects: is_hip,
             awaits_callbacks: is_hip && version >= HIP_RELEASES_LAUNCHES_LATE_SINCE,
             loses_user_objects: is_hip && version < HIP_KEEPS_USER_OBJECTS_SINCE,

@@ -96,6 +96,6 @@ fn is_hip_5(machine: &crate::harness::Machine) -> bool {
 }
 
 pub fn is_before_hip_7() -> bool {
-    // CUDA's versions are higher.
-    rccl::hip::Runtime::get().unwrap().version().major < 7
+    crate::support::backend() == rccl::hip::Backend::Amd
+        && rccl::hip::Runtime::get().unwrap().version().major < 7
 }
