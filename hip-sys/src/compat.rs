@@ -60,10 +60,10 @@ crate::function_table! {
     /// The offset and size of a kernel's parameter; `hipErrorInvalidValue` past the last one.
     /// It is not part of HIP: only the NVIDIA adapter and the emulator have it.
     fn hipRsFuncGetParamInfo(function: hipFunction_t, index: usize, offset: *mut usize, size: *mut usize) -> hipError_t;
-    /// Calls `each` with `data` and the symbol of each kernel of a module. Only the NVIDIA adapter and
-    /// the emulator have it.
-    fn hipRsModuleListKernels(module: hipModule_t, each: KernelVisitor, data: *mut c_void) -> hipError_t;
     /// Raises a kernel's limit on dynamic shared memory. HIP has no such limit, so only the NVIDIA
     /// adapter has this function.
     fn hipRsFuncSetMaxDynamicSharedBytes(function: hipFunction_t, bytes: c_int) -> hipError_t;
+    /// Calls `each` with `data` and the symbol of each kernel of a module. Only the NVIDIA adapter and
+    /// the emulator have it.
+    fn hipRsModuleListKernels(module: hipModule_t, each: KernelVisitor, data: *mut c_void) -> hipError_t;
 }
