@@ -6,6 +6,7 @@ use rccl::ReduceOp::Sum;
 use rccl::hip::CaptureRule;
 use rccl::{CommunicatorOptions, OperationState};
 
+use super::transports::{is_over_a_network, over_a_network};
 use super::world::{assert_works, capture, fresh, job, local, shared, threads, triangle};
 use crate::harness::{Group, Outcome, place};
 use crate::support::{MOMENT, assert_fails, assert_refused, hold};
@@ -24,11 +25,14 @@ pub fn groups() -> Vec<Group> {
             .case(buffers_outlive_their_handles)
             .case(only_a_stream_barrier_can_be_captured)
     };
-    vec![
+    let mut groups = vec![
         for_any_size(2).case(a_barrier_waits_for_every_rank).case(a_first_call_works_in_a_capture),
         for_any_size(1),
         threads("ordering", 4).case(one_thread_drives_every_rank),
-    ]
+    ];
+    let [emulated, _] = over_a_network("ordering");
+    groups.push(emulated.case(replays_keep_their_place_among_calls));
+    groups
 }
 
 fn calls_keep_their_order_across_streams() -> Outcome {
@@ -62,9 +66,16 @@ fn replays_keep_their_place_among_calls() -> Outcome {
     let held = hold(&first)?;
     comm.all_reduce(&first, &a, &b, Sum)?;
     second.launch_graph(&exec)?;
-    comm.all_reduce(&first, &c, &d, Sum)?;
-    assert_fails!(second.synchronize_timeout(MOMENT), Timeout);
-    drop(held);
+    if is_over_a_network()? {
+        // There an eager call waits on the host for the launch before it.
+        assert_fails!(second.synchronize_timeout(MOMENT), Timeout);
+        held.release_soon();
+        comm.all_reduce(&first, &c, &d, Sum)?;
+    } else {
+        comm.all_reduce(&first, &c, &d, Sum)?;
+        assert_fails!(second.synchronize_timeout(MOMENT), Timeout);
+        drop(held);
+    }
     assert_eq!(first.download(&d)?, [comm.size().pow(3) as u32]);
     Ok(())
 }

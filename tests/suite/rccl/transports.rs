@@ -1,5 +1,7 @@
 //! Eager calls and graphs, over the transport that the harness means to test and over a network.
 
+use std::env;
+
 use rccl::hip::{Backend, Stream};
 use rccl::{Communicator, ReduceOp};
 
@@ -36,6 +38,12 @@ pub fn over_a_network(topic: &str) -> [Group; 2] {
         emulated.env("NCCL_P2P_DISABLE", 1).env("NCCL_SHM_DISABLE", 1),
         group("network").needs(Need::That("ranks on sockets", |machine| machine.uses_sockets(2))),
     ]
+}
+
+pub fn is_over_a_network() -> Outcome<bool> {
+    let is_emulated =
+        ["NCCL_P2P_DISABLE", "NCCL_SHM_DISABLE"].map(env::var).iter().all(Result::is_ok);
+    Ok(is_emulated || Machine::find()?.uses_sockets(place().size))
 }
 
 /// Launches a graph with a sum behind a hold, and then broadcasts eagerly. The two are cut into
