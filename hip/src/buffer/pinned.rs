@@ -143,6 +143,8 @@ impl<T: Pod> PinnedBuffer<T> {
 
     /// The same memory as a buffer of `device`, for collectives, fills, BLAS and all else that takes
     /// a [`Buffer`]. Nothing is copied. Its uses count as transfers, so guards wait for them.
+    ///
+    /// Before HIP 7 only kernels and [`Buffer::device_ptr`] take it, and the rest gives `Unsupported`.
     #[must_use]
     pub fn device_view(&self, device: &Device) -> Buffer<T> {
         Buffer::new(device, Arc::clone(&self.allocation), self.address, self.len, ())

@@ -3,9 +3,12 @@
 use std::ffi::CString;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::{fs, io, ptr};
+use std::{fs, io, ptr, slice};
 
-use hip_sys::{hipGraph_t, hipGraphExec_t, hipGraphNode_t, hipGraphNodeType};
+use hip_sys::{
+    hipGraph_t, hipGraphExec_t, hipGraphNode_t, hipGraphNodeType, hipStream_t,
+    hipStreamCaptureStatus,
+};
 
 use super::stack;
 use crate::base::{Error, Result};
@@ -15,6 +18,41 @@ use crate::driver::{Context, Handle, ffi};
 pub(crate) struct Edges {
     pub(crate) from: Vec<hipGraphNode_t>,
     pub(crate) to: Vec<hipGraphNode_t>,
+}
+
+/// What the driver knows of the capture that a stream is in.
+pub(crate) struct CaptureInfo {
+    pub(crate) id: u64,
+    pub(crate) graph: hipGraph_t,
+    /// The nodes that the stream's next work depends on.
+    pub(crate) last_nodes: Vec<hipGraphNode_t>,
+}
+
+impl CaptureInfo {
+    /// # Safety
+    /// The stream is live, and no other thread is enqueuing on it.
+    pub(crate) unsafe fn of(context: &'static Context, stream: hipStream_t) -> Result<Self> {
+        let _current = context.make_current()?;
+        let mut status = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
+        let (mut id, mut graph, mut first, mut count) = (0, ptr::null_mut(), ptr::null(), 0);
+        // SAFETY: the stream is live, and the outputs are live locals.
+        unsafe {
+            ffi!(
+                context,
+                hipStreamGetCaptureInfo_v2(
+                    stream,
+                    &raw mut status,
+                    &raw mut id,
+                    &raw mut graph,
+                    &raw mut first,
+                    &raw mut count
+                )
+            )
+        }?;
+        // SAFETY: the driver's list has that many nodes, and lasts until the stream's next call.
+        let nodes = if count == 0 { &[] } else { unsafe { slice::from_raw_parts(first, count) } };
+        Ok(Self { id, graph, last_nodes: nodes.to_vec() })
+    }
 }
 
 /// A live graph that one thread at a time uses, with its device current.

@@ -38,7 +38,7 @@ use std::ptr::NonNull;
 pub(crate) use context::{Context, Current};
 pub(crate) use event::RawEvent;
 pub use ffi::ffi;
-pub(crate) use graph::{Edges, RawGraph};
+pub(crate) use graph::{CaptureInfo, Edges, RawGraph};
 use hip_sys::{Functions, Library, compat, hipError_t};
 pub use properties::{Attribute, Properties};
 pub use schedule::GraphSchedule;

@@ -93,6 +93,9 @@ pub(crate) struct Workarounds {
     pub(crate) refuses_imported_events: bool,
     /// Before HIP 7, fills or 2D copies that cross a page of virtual memory are refused.
     pub(crate) refuses_virtual_memory: bool,
+    /// Before HIP 7, the CPU fills host memory and copies within it. The call then blocks until the
+    /// stream is empty, and a graph of such calls has given wrong data. `submit::memory_use` refuses.
+    pub(crate) refuses_host_fills: bool,
     /// An update on HIP leaves an executable with the user objects of its first graph, and gives it
     /// none of the new graph's. RCCL keeps its plans in them, so `graph::owned` keeps the new
     /// graph. HIP also copies them without a lock, so `graph::owned` has one.
@@ -136,6 +139,7 @@ impl Workarounds {
             waits_before_prefetches: is_hip,
             refuses_imported_events: is_amd_before_7,
             refuses_virtual_memory: is_amd_before_7,
+            refuses_host_fills: is_amd_before_7,
             tracks_user_objects: is_hip,
             awaits_callbacks: is_hip && version >= HIP_RELEASES_LAUNCHES_LATE_SINCE,
             loses_user_objects: is_hip && version < HIP_KEEPS_USER_OBJECTS_SINCE,

@@ -14,7 +14,7 @@ use super::handle::{ExternalStream, Key};
 use super::replay::{Launches, Progress};
 use crate::base::sync::{lock, try_lock};
 use crate::base::{Call, Error, Result, process};
-use crate::driver::{Context, HIP_KEEPS_USER_OBJECTS_SINCE, RawEvent, RawGraph, ffi};
+use crate::driver::{CaptureInfo, Context, HIP_KEEPS_USER_OBJECTS_SINCE, RawEvent, RawGraph, ffi};
 use crate::stream::Stream;
 use crate::submit::Capture;
 use crate::worker::{helper, poller};
@@ -62,7 +62,9 @@ pub(super) fn run<R>(
         let found = context.driver.version.to_string();
         return Err(Error::unsupported("hipGraphRetainUserObject", needs, found));
     }
-    let (id, graph) = identify(external)?;
+    // SAFETY: the stream is live, and its owner does not use it during this call.
+    let CaptureInfo { id, graph, .. } =
+        unsafe { CaptureInfo::of(external.device().context()?, external.raw) }?;
     let key = (external.key(), id);
     let known = lock(&OPEN).iter().find(|recording| recording.key == key).cloned();
     let is_new = known.is_none();
@@ -116,29 +118,6 @@ pub(super) fn close_ended() {
         let open = lock(&OPEN).clone();
         open.iter().filter(|recording| recording.has_ended()).for_each(|it| it.catch_up());
     }
-}
-
-/// The number and the graph of the capture that the stream is in.
-fn identify(external: &ExternalStream) -> Result<(u64, hipGraph_t)> {
-    let context = external.device().context()?;
-    let _current = context.make_current()?;
-    let mut status = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
-    let (mut id, mut graph, mut nodes, mut count) = (0, ptr::null_mut(), ptr::null(), 0);
-    // SAFETY: the stream is live, and the outputs are live locals.
-    unsafe {
-        ffi!(
-            context,
-            hipStreamGetCaptureInfo_v2(
-                external.raw,
-                &raw mut status,
-                &raw mut id,
-                &raw mut graph,
-                &raw mut nodes,
-                &raw mut count
-            )
-        )
-    }?;
-    Ok((id, graph))
 }
 
 impl Recording {

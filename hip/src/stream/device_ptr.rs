@@ -6,9 +6,9 @@ use std::task::Poll;
 
 use super::Stream;
 use crate::base::{Call, Element, Result, State, process};
-use crate::buffer::Buffer;
+use crate::buffer::{AsSpan, Buffer};
 use crate::memory::Allocation;
-use crate::submit::{StreamState, capture};
+use crate::submit::{Reach, StreamState, capture};
 use crate::track::Access;
 use crate::worker::poller;
 
@@ -48,7 +48,7 @@ impl<T: Element> Buffer<T> {
         stream.submit(Call::here("Buffer::device_ptr"), |work| {
             let guarded = self.allocation.guarded().filter(|_| !work.is_capturing());
             guarded.inspect(|memory| memory.begin_loan());
-            work.write(self)
+            work.declare(self.span().operand, Access::Write, Reach::Lent)
                 .inspect_err(|_| guarded.into_iter().for_each(|it| it.end_loan(None)))?;
             if let Some(captured) =
                 self.allocation.graph_allocation().filter(|_| !work.is_capturing())

@@ -10,7 +10,7 @@ use super::capture::GraphResources;
 use super::operand::{Operand, Reach};
 use super::submission::Submission;
 use crate::base::sync::{Deadline, lock, poll_until};
-use crate::base::{CaptureRule, Result};
+use crate::base::{CaptureRule, Error, Result};
 use crate::device::Device;
 use crate::memory::{Claim, GraphAllocation, GuardedMemory, GuardedUse};
 use crate::track::{Access, Marker, Ticket, Timeline, has_live_failure, unfinished_collective};
@@ -49,6 +49,9 @@ impl Submission<'_> {
         let Operand { allocation, device } = operand;
         device.map_or(Ok(()), |device| self.check_reach(device, reach))?;
         if let Some(memory) = allocation.guarded() {
+            if device.is_some() && matches!(reach, Reach::OwnDevice | Reach::AnyDevice) {
+                self.require_host_fills("a `device_view` in a fill, a copy or a library call")?;
+            }
             return self.use_guarded(memory, GuardedUse::Device(access));
         }
         if has_live_failure() {
@@ -72,6 +75,16 @@ impl Submission<'_> {
         Ok(())
     }
 
+    /// See `Workarounds::refuses_host_fills`.
+    pub(crate) fn require_host_fills(&self, what: &'static str) -> Result<()> {
+        let context = self.context();
+        if context.workarounds.refuses_host_fills {
+            return Err(Error::unsupported(what, "HIP 7", context.driver.describe())
+                .with_note("use a kernel, or copy to and from a buffer of the device"));
+        }
+        Ok(())
+    }
+
     fn check_reach(&self, device: &Device, reach: Reach) -> Result<()> {
         let own = self.device();
         let advice = match reach {
@@ -81,7 +94,7 @@ impl Submission<'_> {
                 return Ok(());
             }
             Reach::EnabledPeers => "call Device::enable_peer_access first",
-            Reach::OwnDevice => "Stream::copy_peer moves data between devices",
+            Reach::OwnDevice | Reach::Lent => "Stream::copy_peer moves data between devices",
         };
         let problem = format!(
             "a buffer is on device {}, but the stream is on device {}",

@@ -19,6 +19,9 @@ pub struct Operand<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Reach {
     OwnDevice,
+    /// The own device, for an address that is lent to foreign code.
+    Lent,
+    /// For a kernel.
     EnabledPeers,
     AnyDevice,
 }

@@ -6,14 +6,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rccl::hip::{self, Copy2d, Device, LaunchConfig, PinnedBuffer, ext};
 
-use super::instantiate;
+use super::{HOST_FILLS, instantiate, is_before_hip_7};
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::raw::call;
 use crate::support::{DropToken, Drops, Kernels, MOMENT, assert_fails, device, hold};
-
-const QUEUED_FILLS: Need = Need::That("fills of pinned memory that do not block", |machine| {
-    machine.backend() != hip::Backend::Amd || machine.runtime.version().major >= 7
-});
 
 pub fn groups() -> Vec<Group> {
     vec![
@@ -23,8 +19,12 @@ pub fn groups() -> Vec<Group> {
             .case(an_owner_outlives_transfers_and_graphs)
             .case(Case::new(other_devices_use_registered_memory).needs(Need::Devices(2)))
             .case(casts_check_size_and_alignment)
-            .case(Case::new(a_device_view_is_guarded_too).needs(QUEUED_FILLS))
-            .case(Case::new(guards_wait_for_foreign_work).needs(QUEUED_FILLS)),
+            .case(Case::new(a_device_view_is_guarded_too).needs(HOST_FILLS))
+            .case(
+                Case::new(only_kernels_take_views_before_hip_7)
+                    .needs(Need::That("a HIP before 7", |_| is_before_hip_7())),
+            )
+            .case(Case::new(guards_wait_for_foreign_work).needs(HOST_FILLS)),
         Group::new("hip::host_memory::closures")
             .case(a_closure_runs_between_copies_and_in_graphs)
             .case(a_closure_is_ordered_with_other_streams)
@@ -143,6 +143,47 @@ fn a_device_view_is_guarded_too() -> Outcome {
     Ok(())
 }
 
+fn only_kernels_take_views_before_hip_7() -> Outcome {
+    let (device, stream, kernels) = (device()?, device()?.stream()?, Kernels::load(&device()?)?);
+    let (pinned, managed) = (device.alloc_pinned::<u32>(4)?, device.alloc_managed::<u32>(4)?);
+    let (registered, buffer) = (device.register_host(vec![0_u32; 4])?, stream.upload(&[7_u32; 4])?);
+    let views = [
+        pinned.device_view(&device),
+        managed.device_view(&device),
+        registered.device_view(&device),
+    ];
+    let step = || {
+        stream.copy(&buffer, &pinned)?;
+        stream.copy(&buffer, &managed)?;
+        stream.copy(&buffer, &registered)?;
+        for view in &views {
+            kernels.add(&stream, view, 1)?;
+            assert_fails!(stream.zero(view), Unsupported, "device_view", "HIP 7");
+            assert_fails!(stream.upload_into(&[1; 4], view), Unsupported, "device_view");
+            assert_fails!(stream.copy(view, &buffer), Unsupported, "device_view");
+        }
+        assert_fails!(stream.copy(&managed, &pinned), Unsupported, "managed memory");
+        assert_fails!(
+            stream.copy_2d(&pinned, &managed, Copy2d::new(2, 1).source_pitch(2)),
+            Unsupported
+        );
+        Ok(())
+    };
+    let all = || Outcome::Ok([pinned.read()?[3], managed.read()?[3], registered.read()?[3]]);
+    step()?;
+    assert_eq!(all()?, [8; 3]);
+    assert_fails!(stream.download(&views[0]), Unsupported, "device_view");
+    let exec = instantiate(&stream, |_| step())?;
+    let held = hold(&stream)?;
+    stream.fill(&buffer, 20)?;
+    step()?;
+    stream.fill(&buffer, 30)?;
+    stream.launch_graph(&exec)?;
+    drop(held);
+    assert_eq!(all()?, [31; 3]);
+    Ok(())
+}
+
 fn guards_wait_for_foreign_work() -> Outcome {
     let (device, stream) = (device()?, device()?.stream()?);
     let host = device.alloc_pinned::<u32>(2)?;
@@ -254,7 +295,11 @@ fn a_closure_never_sees_garbage() -> Outcome {
     drop(held);
     assert_fails!(other.synchronize(), Aborted, "on purpose");
     assert_fails!(host.read(), Aborted, "on purpose");
-    assert_fails!(device.stream()?.download(&host.device_view(&device)), Aborted, "on purpose");
+    let (third, kernels) = (device.stream()?, Kernels::load(&device)?);
+    assert_fails!(kernels.add(&third, &host.device_view(&device), 1), Aborted, "on purpose");
+    if !is_before_hip_7() {
+        assert_fails!(third.download(&host.device_view(&device)), Aborted, "on purpose");
+    }
     crate::support::settle()?;
     assert_eq!(runs.load(Ordering::SeqCst), 0);
     Ok(())

@@ -6,7 +6,7 @@ use rccl::hip::ext::{self, sys};
 use rccl::hip::{Advice, Copy2d, Device, LaunchConfig, ManagedBuffer, MemoryLocation};
 use sys::hipMemRangeAttribute as Range;
 
-use super::instantiate;
+use super::{HOST_FILLS, instantiate};
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::raw::call;
 use crate::support::{Kernels, assert_fails, device, hold};
@@ -19,7 +19,7 @@ pub fn groups() -> Vec<Group> {
     vec![
         Group::new("hip::managed")
             .case(the_host_and_kernels_take_turns)
-            .case(it_is_copied_to_and_from_every_kind)
+            .case(Case::new(it_is_copied_to_and_from_every_kind).needs(HOST_FILLS))
             .case(it_outlives_its_work_and_graphs)
             .case(prefetches_reach_the_driver_in_stream_order)
             .case(advice_reaches_the_driver)
@@ -120,9 +120,8 @@ fn prefetches_reach_the_driver_in_stream_order() -> Outcome {
     stream.prefetch(&x, &device)?;
     stream.synchronize()?;
     assert_eq!(ask(&x, Range::hipMemRangeAttributeLastPrefetchLocation)?, device.ordinal() as i32);
-    stream.zero(&x.device_view(&device))?;
-    let held = hold(&stream)?;
-    stream.fill(&x.device_view(&device), 4)?;
+    let (kernels, held) = (Kernels::load(&device)?, hold(&stream)?);
+    kernels.add(&stream, &x.device_view(&device), 1)?;
     held.release_soon();
     stream.prefetch(&x, MemoryLocation::Host)?;
     assert_eq!(*x.read()?, [4; 1 << 16]);
@@ -160,11 +159,12 @@ fn advice_reaches_the_driver() -> Outcome {
 fn failed_work_spoils_it() -> Outcome {
     let (device, x) = (device()?, managed(&[1])?);
     let (failing, other) = (device.stream()?, device.stream()?);
-    other.zero(&x.device_view(&device))?;
+    let kernels = Kernels::load(&device)?;
+    kernels.add(&other, &x.device_view(&device), 1)?;
     other.synchronize()?;
     let held = hold(&failing)?;
     failing.run_on_host(|| panic::resume_unwind(Box::new("on purpose")))?;
-    failing.zero(&x.device_view(&device))?;
+    kernels.add(&failing, &x.device_view(&device), 1)?;
     drop(held);
     assert_fails!(x.read(), Aborted, "on purpose");
     assert_fails!(other.copy(&x, &other.alloc(1)?), Aborted, "on purpose");

@@ -95,6 +95,10 @@ fn is_hip_5(machine: &crate::harness::Machine) -> bool {
     machine.backend() == rccl::hip::Backend::Amd && machine.runtime.version().major < 6
 }
 
+/// Fills of host memory, and copies within it, that wait their turn in the stream.
+pub const HOST_FILLS: crate::harness::Need =
+    crate::harness::Need::That("HIP 7 to fill host memory", |_| !is_before_hip_7());
+
 pub fn is_before_hip_7() -> bool {
     crate::support::backend() == rccl::hip::Backend::Amd
         && rccl::hip::Runtime::get().unwrap().version().major < 7

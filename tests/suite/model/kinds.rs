@@ -19,9 +19,8 @@ impl Program<'_> {
     pub fn allocate_other_kind(&mut self) -> Result<()> {
         let len = self.random.choice(LENGTHS).unwrap();
         let device = &self.bench.devices[self.random.usize(..self.devices)];
-        // Before HIP 7, views of host memory are not reliable. `docs/memory.md` says so.
-        let first = if is_before_hip_7() { 2 } else { 0 };
-        let (kind, buffer, span) = match self.random.u8(first..5) {
+        let choice = self.random.u8(..5);
+        let (kind, buffer, span) = match choice {
             0 => {
                 let values = self.random_values(len);
                 let span = self.add_block(values.iter().copied().map(Some).collect(), None);
@@ -53,7 +52,10 @@ impl Program<'_> {
             ),
         };
         say!(self, "{span} is {kind}, on device {}", device.ordinal());
-        self.views.push(View { buffer, span });
+        // Before HIP 7, most steps refuse a view of host memory.
+        if choice > 1 || !is_before_hip_7() {
+            self.views.push(View { buffer, span });
+        }
         Ok(())
     }
 

@@ -9,8 +9,8 @@ use rccl::{Communicator, CommunicatorOptions, Feature, ReduceOp};
 use super::world::{
     assert_works, each_on_a_thread, emulated, fresh, job, local, on_threads, supports,
 };
-use crate::harness::{Group, Outcome};
-use crate::hip::has_virtual_memory;
+use crate::harness::{Case, Group, Outcome};
+use crate::hip::{HOST_FILLS, has_virtual_memory};
 use crate::support::assert_fails;
 
 const MIB: usize = 1 << 20;
@@ -20,7 +20,7 @@ pub fn groups() -> Vec<Group> {
     vec![
         job("memory", 2)
             .case(a_dropped_buffer_does_not_hold_up_a_send)
-            .case(collectives_take_every_kind_of_memory),
+            .case(Case::new(collectives_take_every_kind_of_memory).needs(HOST_FILLS)),
         small("memory::slow_peer").case(a_slow_peer_only_delays_an_allocation),
         small("memory::own_peer").case(an_allocation_names_a_receive_that_waits_for_its_thread),
         small("memory::library").case(the_library_gets_the_idle_cache),

@@ -197,11 +197,12 @@ impl<S: State> Stream<S> {
         if source.len == destination.len && source.len == shape.rows * shape.width {
             return self.copy_within(call, &source, &destination, reach);
         }
-        let (kind, size) = plan(call, &source, &destination)?;
-        // There are several rows, so each of these is within an extent and cannot overflow.
-        let [width, from_pitch, to_pitch] =
-            [shape.width, shape.source_pitch, shape.destination_pitch].map(|count| count * size);
         self.submit(call, |work| {
+            let (kind, size) = plan(work, &source, &destination)?;
+            // There are several rows, so each of these is within an extent and cannot overflow.
+            let [width, from_pitch, to_pitch] =
+                [shape.width, shape.source_pitch, shape.destination_pitch]
+                    .map(|count| count * size);
             let from = source.declare(work, Access::Read, reach)?;
             let to = destination.declare(work, Access::Write, reach)?;
             let context = work.context();
@@ -256,10 +257,11 @@ impl<S: State> Stream<S> {
 /// The direction of a copy and the size of its elements.
 #[inline]
 fn plan<T: Element>(
-    call: Call,
+    work: &Submission<'_>,
     source: &Span<'_, T>,
     destination: &Span<'_, T>,
 ) -> Result<(hipMemcpyKind, usize)> {
+    let call = work.call;
     if source.tag != destination.tag {
         return Err(call.bad_argument(format_args!(
             "the source holds {}, and the destination {}",
@@ -276,6 +278,7 @@ fn plan<T: Element>(
         (None, Some(_)) => hipMemcpyKind::hipMemcpyHostToDevice,
         (Some(_), None) => hipMemcpyKind::hipMemcpyDeviceToHost,
         (None, None) if is_managed(source) || is_managed(destination) => {
+            work.require_host_fills("a copy between managed memory and other host memory")?;
             hipMemcpyKind::hipMemcpyDefault
         }
         (None, None) => {
@@ -314,7 +317,7 @@ impl<'env> Submission<'env> {
                 source.len, destination.len
             )));
         }
-        let (kind, size) = plan(self.call, source, destination)?;
+        let (kind, size) = plan(self, source, destination)?;
         let from = source.declare(self, Access::Read, reach)?;
         let to = destination.declare(self, Access::Write, reach)?;
         // SAFETY: both have that many bytes, do not overlap, and outlive the copy.

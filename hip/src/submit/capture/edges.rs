@@ -2,17 +2,15 @@
 //! reused events, and can crash on events between forks.
 
 use std::collections::HashSet;
+use std::ptr;
 use std::sync::Arc;
-use std::{ptr, slice};
 
-use hip_sys::{
-    hipGraphNode_t, hipStream_t, hipStreamCaptureStatus, hipStreamUpdateCaptureDependenciesFlags,
-};
+use hip_sys::{hipGraphNode_t, hipStream_t, hipStreamUpdateCaptureDependenciesFlags};
 
 use super::{Capture, CaptureState, ORIGIN, prepare};
 use crate::base::sync::lock;
 use crate::base::{Call, Result};
-use crate::driver::{RawEvent, ffi};
+use crate::driver::{CaptureInfo, RawEvent, ffi};
 use crate::submit::stream_state::StreamState;
 use crate::track::{Timeline, Timestamp};
 
@@ -140,29 +138,8 @@ impl Capture {
 
     /// The nodes that the next work of a member depends on.
     pub(crate) fn last_nodes(&self, stream: hipStream_t) -> Result<Vec<hipGraphNode_t>> {
-        let context = self.context;
-        let _current = context.make_current()?;
-        let mut status = hipStreamCaptureStatus::hipStreamCaptureStatusNone;
-        let (mut id, mut graph, mut first, mut count) = (0, ptr::null_mut(), ptr::null(), 0);
-        // SAFETY: the stream is live, and the outputs are live locals.
-        unsafe {
-            ffi!(
-                context,
-                hipStreamGetCaptureInfo_v2(
-                    stream,
-                    &raw mut status,
-                    &raw mut id,
-                    &raw mut graph,
-                    &raw mut first,
-                    &raw mut count
-                )
-            )
-        }?;
-        if count == 0 {
-            return Ok(Vec::new());
-        }
-        // SAFETY: the driver's list has that many nodes, and lasts until the stream's next call.
-        Ok(unsafe { slice::from_raw_parts(first, count) }.to_vec())
+        // SAFETY: a member is live, and only the capture's thread enqueues on it.
+        Ok(unsafe { CaptureInfo::of(self.context, stream) }?.last_nodes)
     }
 
     /// See `Workarounds::merges_dependencies`.
