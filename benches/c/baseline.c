@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 enum { NCCL_FLOAT = 7, NCCL_SUM = 0, POOL_RELEASE_THRESHOLD = 4, EVENT_UNTIMED = 2, BLOCK = 256 };
+enum { CAPTURE_RELAXED = 2 };
 
 typedef int copy_function(void *to, const void *from, size_t bytes, void *stream);
 
@@ -20,11 +21,16 @@ static int (*free_async)(void *start, void *stream);
 static int (*default_pool)(void **pool, int device);
 static int (*set_pool_attribute)(void *pool, int attribute, void *value);
 static int (*graph_launch)(void *exec, void *stream);
+static int (*begin_capture)(void *stream, int mode);
+static int (*end_capture)(void *stream, void **graph);
+static int (*update_exec)(void *exec, void *graph, void **node, int *reason);
+static int (*destroy_graph)(void *graph);
 static int (*create_event)(void **event, unsigned flags);
 static int (*record_event)(void *event, void *stream);
 static int (*synchronize)(void *stream);
 static int (*all_reduce)(const void *from, void *to, size_t count, int type, int op, void *comm,
                          void *stream);
+static int (*group_start)(void), (*group_end)(void);
 
 #define CHECK(call)                \
     do {                           \
@@ -47,6 +53,10 @@ const char *baseline_open_runtime(const char *path, int is_cuda) {
     FIND(default_pool, is_cuda ? "cuDeviceGetDefaultMemPool" : "hipDeviceGetDefaultMemPool");
     FIND(set_pool_attribute, is_cuda ? "cuMemPoolSetAttribute" : "hipMemPoolSetAttribute");
     FIND(graph_launch, is_cuda ? "cuGraphLaunch" : "hipGraphLaunch");
+    FIND(begin_capture, is_cuda ? "cuStreamBeginCapture_v2" : "hipStreamBeginCapture");
+    FIND(end_capture, is_cuda ? "cuStreamEndCapture" : "hipStreamEndCapture");
+    FIND(update_exec, is_cuda ? "cuGraphExecUpdate" : "hipGraphExecUpdate");
+    FIND(destroy_graph, is_cuda ? "cuGraphDestroy" : "hipGraphDestroy");
     FIND(create_event, is_cuda ? "cuEventCreate" : "hipEventCreateWithFlags");
     FIND(record_event, is_cuda ? "cuEventRecord" : "hipEventRecord");
     FIND(synchronize, is_cuda ? "cuStreamSynchronize" : "hipStreamSynchronize");
@@ -56,6 +66,8 @@ const char *baseline_open_runtime(const char *path, int is_cuda) {
 const char *baseline_open_collectives(const char *path) {
     void *library = dlopen(path, RTLD_NOW);
     FIND(all_reduce, "ncclAllReduce");
+    FIND(group_start, "ncclGroupStart");
+    FIND(group_end, "ncclGroupEnd");
     return NULL;
 }
 
@@ -96,17 +108,46 @@ int baseline_allocate(size_t times, void *stream, size_t bytes) {
 }
 
 /* A watchdog in C would record an event after each, to tell which one is stuck. */
-int baseline_all_reduce(size_t times, void *stream, void *comm, void *to, void *from, size_t len,
-                        int records_events) {
+int baseline_all_reduce(size_t times, void *stream, void *comm, void *to, void *from,
+                        const size_t *lens, int records_events) {
     static void *events[64];
     while (times--) {
-        CHECK(all_reduce(from, to, len, NCCL_FLOAT, NCCL_SUM, comm, stream));
+        CHECK(all_reduce(from, to, *lens++, NCCL_FLOAT, NCCL_SUM, comm, stream));
         if (!records_events) continue;
         void **event = &events[times % 64];
         if (!*event) CHECK(create_event(event, EVENT_UNTIMED));
         CHECK(record_event(*event, stream));
     }
     return 0;
+}
+
+int baseline_group(size_t times, void *stream, void *comm, float *parts, size_t count, size_t len) {
+    while (times--) {
+        CHECK(group_start());
+        for (float *part = parts; part < parts + count * len; part += len)
+            CHECK(all_reduce(part, part, len, NCCL_FLOAT, NCCL_SUM, comm, stream));
+        CHECK(group_end());
+    }
+    return 0;
+}
+
+int baseline_keep_busy(size_t times, void *stream, void *kernel, int micros) {
+    void *arguments[] = {&micros};
+    while (times--) CHECK(launch_kernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
+    return 0;
+}
+
+int baseline_begin_capture(void *stream) { return begin_capture(stream, CAPTURE_RELAXED); }
+
+/* Ends the capture, gives its work to `exec`, and runs that. */
+int baseline_update_and_run(void *stream, void *exec) {
+    void *graph, *node;
+    int reason;
+    CHECK(end_capture(stream, &graph));
+    CHECK(update_exec(exec, graph, &node, &reason));
+    CHECK(graph_launch(exec, stream));
+    CHECK(destroy_graph(graph));
+    return synchronize(stream);
 }
 
 int baseline_launch_graph(size_t times, void *stream, void *exec) {

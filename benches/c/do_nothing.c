@@ -92,6 +92,7 @@ DEFINE(hipGraphGetEdges, (void *graph, void **from, void **to, size_t *count),
 NEW_HANDLE(hipGraphInstantiateWithFlags)
 NOTHING(hipGraphDestroy)
 NOTHING(hipGraphExecDestroy)
+NOTHING(hipGraphExecUpdate)
 NOTHING(hipGraphLaunch)
 
 NEW_HANDLE(hipModuleLoadData)

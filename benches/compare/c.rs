@@ -7,10 +7,10 @@ use std::ptr;
 
 use rccl::hip::{self, Backend, Buffer, Element, Runtime};
 
-use crate::cases::{ALLOCATION, Direction, LARGE, LAYERS, Work};
+use crate::cases::{ALLOCATION, Calls, Direction, GROUPED, LARGE, LAYERS, LONG, Work};
 use crate::measure::Runner;
 use crate::safe::{Fixture, payload};
-use crate::support::{LEN, Outcome};
+use crate::support::{GRAPH_NODES, LEN, Outcome};
 
 type Raw = *mut c_void;
 
@@ -44,9 +44,20 @@ unsafe extern "C" {
         comm: Raw,
         to: Raw,
         from: Raw,
-        len: usize,
+        lens: *const usize,
         records_events: c_int,
     ) -> c_int;
+    fn baseline_group(
+        times: usize,
+        stream: Raw,
+        comm: Raw,
+        parts: Raw,
+        count: usize,
+        len: usize,
+    ) -> c_int;
+    fn baseline_keep_busy(times: usize, stream: Raw, kernel: Raw, micros: c_int) -> c_int;
+    fn baseline_begin_capture(stream: Raw) -> c_int;
+    fn baseline_update_and_run(stream: Raw, exec: Raw) -> c_int;
     fn baseline_launch_graph(times: usize, stream: Raw, exec: Raw) -> c_int;
     fn baseline_decode(
         layers: usize,
@@ -62,6 +73,8 @@ pub struct C<'a> {
     fixture: &'a Fixture,
     slice: Vec<u8>,
     pinned_address: usize,
+    /// How many operations it has done.
+    done: usize,
 }
 
 impl<'a> C<'a> {
@@ -82,7 +95,7 @@ impl<'a> C<'a> {
             check(unsafe { baseline_keep_pool_warm(device.ordinal().try_into()?) })?;
         }
         let pinned_address = fixture.pinned.write()?.as_mut_ptr().expose_provenance();
-        Ok(Self { fixture, slice: payload(fixture.work), pinned_address })
+        Ok(Self { fixture, slice: payload(fixture.work), pinned_address, done: 0 })
     }
 }
 
@@ -95,6 +108,8 @@ impl Runner for C<'_> {
         let [source, destination] = large.each_ref().map(raw);
         let pinned = ptr::with_exposed_provenance_mut(self.pinned_address);
         let slice = self.slice.as_mut_ptr().cast();
+        let (wide, numbers) = (raw(&self.fixture.wide), self.done..self.done + times);
+        self.done = numbers.end;
         // SAFETY: every handle is live, and each range has the size that is given. Nothing else uses
         // them, or drops them, until `wait` has returned.
         check(unsafe {
@@ -107,20 +122,32 @@ impl Runner for C<'_> {
                 }
                 Work::SmallCopy => copy(Direction::OnDevice, sum, a, rig.a.size_in_bytes()),
                 Work::Allocate => baseline_allocate(times, stream, ALLOCATION),
-                Work::AllReduce { c_records_events, .. } => {
+                Work::AllReduce { calls: Calls::Grouped, .. } => self
+                    .fixture
+                    .comm()?
+                    .with_raw(|comm| baseline_group(times, stream, comm, wide, GROUPED, LEN))?,
+                Work::AllReduce { calls, .. } => {
+                    let lens: Vec<_> = numbers.map(|number| calls.len_of(number)).collect();
+                    let varies = matches!(calls, Calls::Changing | Calls::Growing);
+                    let (to, from) = if varies { (wide, wide) } else { (sum, a) };
+                    let records = (calls == Calls::Watched).into();
                     self.fixture.comm()?.with_raw(|comm| {
-                        baseline_all_reduce(
-                            times,
-                            stream,
-                            comm,
-                            sum,
-                            a,
-                            LEN,
-                            c_records_events.into(),
-                        )
+                        baseline_all_reduce(times, stream, comm, to, from, lens.as_ptr(), records)
                     })?
                 }
-                Work::Graph { .. } => {
+                Work::Recapture => {
+                    let exec = self.fixture.graph()?.as_raw()?;
+                    for _ in numbers {
+                        check(baseline_begin_capture(stream))?;
+                        check(baseline_launch(GRAPH_NODES, stream, kernel, sum, a, b, len))?;
+                        check(baseline_update_and_run(stream, exec))?;
+                    }
+                    0
+                }
+                Work::LongKernel => {
+                    baseline_keep_busy(times, stream, self.fixture.busy()?.as_raw(), LONG)
+                }
+                Work::Graph { .. } | Work::Branches => {
                     baseline_launch_graph(times, stream, self.fixture.graph()?.as_raw()?)
                 }
                 Work::Decode => baseline_decode(times * LAYERS, stream, kernel, a, b, len),

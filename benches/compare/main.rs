@@ -14,23 +14,25 @@ mod support;
 mod with_cudarc;
 
 use std::env;
-use std::process::{Child, Command, ExitCode};
+use std::process::{self, Child, Command, ExitCode};
 use std::time::Duration;
 
 use cases::{CASES, Case, THREADS, Work};
 use measure::Runners;
 use rccl::hip::{Device, Runtime};
-use rccl::{Communicator, CommunicatorOptions, UniqueId};
+use rccl::{Communicator, CommunicatorOptions, Job, UniqueId};
 use report::Samples;
 use safe::{Fixture, Safe};
 use support::{Outcome, Rig};
 
-const USAGE: &str = "usage: cargo bench --bench compare -- [--do-nothing] [--rounds N] [CASE...]";
-/// Gives a child process its rank and the unique id, with a space between them.
+const USAGE: &str =
+    "usage: cargo bench --bench compare -- [--do-nothing] [--after-failure] [--rounds N] [CASE...]";
+/// Gives a child process its rank and the file where the ranks meet, with a space between them.
 const RANK_VARIABLE: &str = "COMPARE_BENCH_RANK";
 
 struct Options {
     has_device: bool,
+    follows_failure: bool,
     rounds: Option<usize>,
     cases: Vec<&'static Case>,
 }
@@ -46,11 +48,13 @@ fn main() -> ExitCode {
 }
 
 fn parse(mut arguments: impl Iterator<Item = String>) -> Outcome<Options> {
-    let mut options = Options { has_device: true, rounds: None, cases: Vec::new() };
+    let mut options =
+        Options { has_device: true, follows_failure: false, rounds: None, cases: Vec::new() };
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
             "--bench" => {}
             "--do-nothing" => options.has_device = false,
+            "--after-failure" => options.follows_failure = true,
             "--rounds" => {
                 let rounds = arguments.next().and_then(|text| text.parse().ok());
                 let rounds = rounds.filter(|&rounds| rounds > 0);
@@ -80,13 +84,16 @@ fn run(mut options: Options) -> Outcome {
         options.has_device = false;
     }
     let runtime = if options.has_device { Runtime::get()? } else { support::start_do_nothing()? };
-    if let Ok(rank_and_id) = env::var(RANK_VARIABLE) {
-        return run_rank(&options, &rank_and_id);
-    }
     let device = Device::new(0)?;
+    let _failed =
+        options.follows_failure.then(|| support::fail_a_communicator(&device)).transpose()?;
+    if let Ok(rank_and_file) = env::var(RANK_VARIABLE) {
+        return run_rank(&options, &rank_and_file);
+    }
     println!("{}, {runtime}\n\n{}", device.properties()?.name, report::HEADER);
     let mut failures = 0;
-    for case in options.cases.iter().filter(|case| options.has_device || !case.work.moves_data()) {
+    for case in options.cases.iter().filter(|case| options.has_device || !case.work.needs_device())
+    {
         let outcome = match case.work {
             Work::AllReduce { ranks, .. } if ranks > 1 && options.has_device => {
                 start_ranks(&options, case, ranks)
@@ -120,7 +127,7 @@ fn run_case(
 
     let (mut in_c, mut ours): (Runners<'_>, Runners<'_>) = (Vec::new(), Vec::new());
     for fixture in &fixtures {
-        let (mut c, mut safe) = (c::C::new(fixture)?, Safe::new(fixture));
+        let (mut c, mut safe) = (c::C::new(fixture)?, Safe::new(fixture)?);
         if options.has_device && env::var_os("NULLGPU").is_none() {
             fixture.verify(&mut safe)?;
             fixture.verify(&mut c)?;
@@ -142,18 +149,20 @@ fn run_case(
     let samples =
         Samples { c: next(), ours: next(), cudarc: takes_part.map(|ran| ran.then(&mut next)) };
     if comm.is_none_or(|comm| comm.rank() == 0) {
-        println!("{}", report::row(case, &samples, options.has_device));
+        println!("{}", report::row(case, &samples));
     }
     Ok(())
 }
 
 /// Runs a case in a process for each rank.
 fn start_ranks(options: &Options, case: &Case, ranks: usize) -> Outcome {
-    let (id, shares_gpu) = (UniqueId::generate()?, Device::count()? < ranks);
+    let file = env::temp_dir().join(format!("rccl-compare-{}-{}", process::id(), case.name));
+    let shares_gpu = Device::count()? < ranks;
     let start = |rank| {
         let mut command = Command::new(env::current_exe()?);
         command.args([case.name, "--rounds", &options.rounds.unwrap_or(case.rounds).to_string()]);
-        command.env(RANK_VARIABLE, format!("{rank} {id}"));
+        command.args(options.follows_failure.then_some("--after-failure"));
+        command.env(RANK_VARIABLE, format!("{rank} {}", file.display()));
         if shares_gpu {
             // The library lets ranks share a GPU only if it takes them for different machines.
             command.env("NCCL_HOSTID", format!("rank-{rank}"));
@@ -169,16 +178,17 @@ fn start_ranks(options: &Options, case: &Case, ranks: usize) -> Outcome {
     }
 }
 
-fn run_rank(options: &Options, rank_and_id: &str) -> Outcome {
+fn run_rank(options: &Options, rank_and_file: &str) -> Outcome {
     let case = options.cases[0];
-    let (Work::AllReduce { ranks, .. }, Some((rank, id))) =
-        (case.work, rank_and_id.split_once(' '))
+    let (Work::AllReduce { ranks, .. }, Some((rank, file))) =
+        (case.work, rank_and_file.split_once(' '))
     else {
         return Err(format!("{RANK_VARIABLE} is this program's to set").into());
     };
     let rank: usize = rank.parse()?;
     let device = Device::new(rank % Device::count()?.max(1))?;
     let patience = CommunicatorOptions::new().timeout(Duration::from_secs(60));
-    let comm = Communicator::new_with(&device, id.parse()?, rank, ranks, &patience)?;
+    // A job's communicator has the monitor.
+    let comm = Communicator::from_job(&Job::file(file, rank, ranks)?, &device, &patience)?;
     run_case(options, case, &device, Some(comm))
 }

@@ -1,11 +1,11 @@
 //! The table of results, in Markdown.
 
-use crate::cases::{Case, LARGE, Target, Work};
+use crate::cases::{Case, LARGE, Work};
 use crate::measure::summarize;
 
 pub const HEADER: &str = "\
-| case | C | this crate | ratio | target | cudarc | cudarc, tracking off |
-| --- | --- | --- | --- | --- | --- | --- |";
+| case | C | this crate | ratio | cudarc | cudarc, tracking off |
+| --- | --- | --- | --- | --- | --- |";
 
 /// The seconds that an operation took in each round.
 pub struct Samples {
@@ -14,28 +14,19 @@ pub struct Samples {
     pub cudarc: [Option<Vec<f64>>; 2],
 }
 
-/// Targets are judged only if `has_device`.
-pub fn row(case: &Case, samples: &Samples, has_device: bool) -> String {
+pub fn row(case: &Case, samples: &Samples) -> String {
     let Samples { c, ours, cudarc } = samples;
     // Each ratio is of two batches of one round, which cancels slow drift.
     let ratio = |times: &[f64]| {
-        summarize(times.iter().zip(c).map(|(time, c)| match case.target {
-            Target::TimeAtMost(_) => time / c,
-            Target::RateAtLeast(_) => c / time,
-        }))
+        let ratio = |(time, c): (&f64, &f64)| if case.work.is_rate() { c / time } else { time / c };
+        summarize(times.iter().zip(c).map(ratio))
     };
     let show = |(median, spread): (f64, f64)| format!("{median:.3} ± {spread:.3}");
-    let verdict = |is_met| if is_met { "met" } else { "**missed**" };
     let own = ratio(ours);
-    let target = match case.target {
-        _ if !has_device => "-".to_owned(),
-        Target::TimeAtMost(most) => format!("≤ {most:.2}, {}", verdict(own.0 <= most)),
-        Target::RateAtLeast(least) => format!("≥ {least:.2}, {}", verdict(own.0 >= least)),
-    };
     let [tracked, untracked] =
         cudarc.each_ref().map(|times| times.as_deref().map(ratio).map_or("-".to_owned(), show));
     let [c, ours] = [c, ours].map(|times| figure(case.work, times));
-    format!("| {} | {c} | {ours} | {} | {target} | {tracked} | {untracked} |", case.name, show(own))
+    format!("| {} | {c} | {ours} | {} | {tracked} | {untracked} |", case.name, show(own))
 }
 
 fn figure(work: Work, times: &[f64]) -> String {

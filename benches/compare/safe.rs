@@ -2,12 +2,12 @@
 
 use std::hint::black_box;
 
-use rccl::Communicator;
-use rccl::hip::{Buffer, Function, GraphExec, PinnedBuffer};
+use rccl::hip::{Buffer, Function, GraphExec, LaunchConfig, Module, PinnedBuffer, State, Stream};
+use rccl::{Communicator, ReduceOp};
 
-use crate::cases::{ALLOCATION, Direction, LARGE, LAYERS, Work};
+use crate::cases::{ALLOCATION, BRANCHES, Calls, Direction, GROUPED, LARGE, LAYERS, LONG, Work};
 use crate::measure::Runner;
-use crate::support::{Outcome, Rig, input};
+use crate::support::{LEN, Outcome, Rig, input};
 
 /// What one runner works on. C is lent the same handles, so that only the way of calling differs.
 pub struct Fixture {
@@ -15,6 +15,10 @@ pub struct Fixture {
     pub rig: Rig,
     pub comm: Option<Communicator>,
     pub graph: Option<GraphExec>,
+    /// The kernel of `busy.hip`, if the work needs it.
+    pub busy: Option<Function>,
+    /// Zeros, for all-reduces of several lengths or parts.
+    pub wide: Buffer<f32>,
     /// These are empty unless the work moves data.
     pub large: [Buffer<u8>; 2],
     pub pinned: PinnedBuffer<u8>,
@@ -26,19 +30,43 @@ pub fn payload(work: Work) -> Vec<u8> {
     (0..len).map(|index| (index.wrapping_mul(0x9e37_79b9) >> 20) as u8).collect()
 }
 
+fn load_busy(stream: &Stream) -> Outcome<Function> {
+    let code = stream.device().compile(include_str!("busy.hip"))?;
+    // SAFETY: this is the compiler's output.
+    Ok(unsafe { Module::load(stream.device(), code.as_bytes()) }?.function("busy")?)
+}
+
+fn keep_busy<S: State>(stream: &Stream<S>, busy: &Function, micros: i32) -> rccl::Result<()> {
+    // SAFETY: the kernel touches no memory.
+    unsafe { stream.kernel(busy).arg(micros).launch(LaunchConfig::new(1, 1)) }
+}
+
+fn branches(stream: &Stream, busy: &Function) -> Outcome<GraphExec> {
+    let (graph, ()) = stream.clone().capture(|origin| {
+        let forks = (0..BRANCHES.0).map(|_| origin.fork()).collect::<Result<Vec<_>, _>>()?;
+        forks.iter().try_for_each(|fork| keep_busy(fork, busy, BRANCHES.1))
+    })?;
+    Ok(graph.instantiate()?)
+}
+
 impl Fixture {
     pub fn new(work: Work, kernel: &Function, comm: Option<Communicator>) -> Outcome<Self> {
         let rig = Rig::with_kernel(kernel.clone())?;
-        let graph = match work {
-            Work::Graph { buffers } => Some(rig.graph(buffers)?),
+        let busy =
+            matches!(work, Work::Branches | Work::LongKernel).then(|| load_busy(&rig.stream));
+        let busy = busy.transpose()?;
+        let graph = match (work, &busy) {
+            (Work::Graph { buffers }, _) => Some(rig.graph(buffers)?),
+            (Work::Recapture, _) => Some(rig.capture()?.instantiate()?),
+            (Work::Branches, Some(busy)) => Some(branches(&rig.stream, busy)?),
             _ => None,
         };
-        let data = payload(work);
+        let (data, wide) = (payload(work), rig.stream.alloc_zeroed(GROUPED * LEN)?);
         let large = [rig.stream.upload(&data)?, rig.stream.alloc(data.len())?];
         let pinned = kernel.device().alloc_pinned(data.len())?;
         pinned.write()?.copy_from_slice(&data);
         rig.stream.synchronize()?;
-        Ok(Self { work, rig, comm, graph, large, pinned })
+        Ok(Self { work, rig, comm, graph, busy, wide, large, pinned })
     }
 
     pub fn comm(&self) -> Outcome<&Communicator> {
@@ -47,6 +75,10 @@ impl Fixture {
 
     pub fn graph(&self) -> Outcome<&GraphExec> {
         Ok(self.graph.as_ref().ok_or("this case has no graph")?)
+    }
+
+    pub fn busy(&self) -> Outcome<&Function> {
+        Ok(self.busy.as_ref().ok_or("this case has no busy kernel")?)
     }
 
     /// Spoils the output, has `runner` do the work once, and checks what that left on the device.
@@ -62,9 +94,11 @@ impl Fixture {
             stream.download(sum).map(|found| expected.eq(found))
         };
         let is_right = match self.work {
-            Work::Launch | Work::Threads => holds_input_times(2)?,
+            Work::Launch | Work::Threads | Work::Recapture => holds_input_times(2)?,
             Work::SmallCopy => holds_input_times(1)?,
-            Work::AllReduce { ranks, .. } => holds_input_times(ranks)?,
+            Work::AllReduce { ranks, calls: Calls::Repeated | Calls::Watched } => {
+                holds_input_times(ranks)?
+            }
             Work::LargeCopy(Direction::ToDevice | Direction::OnDevice) | Work::Upload => {
                 stream.download(large)? == payload(self.work)
             }
@@ -77,11 +111,19 @@ impl Fixture {
 pub struct Safe<'a> {
     fixture: &'a Fixture,
     slice: Vec<u8>,
+    parts: Vec<Buffer<f32>>,
+    /// How many operations it has done.
+    done: usize,
+    /// An update needs an executable of its own.
+    updated: Option<GraphExec>,
 }
 
 impl<'a> Safe<'a> {
-    pub fn new(fixture: &'a Fixture) -> Self {
-        Self { fixture, slice: payload(fixture.work) }
+    pub fn new(fixture: &'a Fixture) -> Outcome<Self> {
+        let updated =
+            (fixture.work == Work::Recapture).then(|| fixture.rig.capture()?.instantiate());
+        let (slice, parts) = (payload(fixture.work), fixture.wide.chunks(LEN)?);
+        Ok(Self { fixture, slice, parts, done: 0, updated: updated.transpose()? })
     }
 }
 
@@ -89,18 +131,42 @@ impl Runner for Safe<'_> {
     fn enqueue(&mut self, times: usize) -> Outcome {
         let Fixture { work, rig, large: [source, destination], pinned, .. } = self.fixture;
         let stream = &rig.stream;
-        let mut times = 0..times;
+        let mut times = self.done..self.done + times;
+        self.done = times.end;
         Ok(match work {
             Work::Launch | Work::Threads => times.try_for_each(|_| rig.launch()),
             Work::SmallCopy => times.try_for_each(|_| stream.copy(&rig.a, &rig.sum)),
             Work::Allocate => {
                 times.try_for_each(|_| stream.alloc::<u8>(ALLOCATION).map(black_box).map(drop))
             }
-            Work::AllReduce { .. } => {
+            Work::AllReduce { calls, .. } => {
                 let comm = self.fixture.comm()?;
-                times.try_for_each(|_| rig.all_reduce(comm))
+                match calls {
+                    Calls::Repeated | Calls::Watched => {
+                        times.try_for_each(|_| rig.all_reduce(comm))
+                    }
+                    Calls::Grouped => {
+                        times.try_for_each(|_| rig.all_reduce_each(comm, &self.parts))
+                    }
+                    Calls::Changing | Calls::Growing => times.try_for_each(|number| {
+                        let part = self.fixture.wide.slice(..calls.len_of(number))?;
+                        comm.all_reduce_in_place(stream, &part, ReduceOp::Sum)
+                    }),
+                }
             }
-            Work::Graph { .. } => {
+            Work::Recapture => {
+                let exec = self.updated.as_mut().ok_or("this case has no graph")?;
+                times.try_for_each(|_| {
+                    exec.update(&rig.capture()?)?;
+                    stream.launch_graph(exec)?;
+                    stream.synchronize()
+                })
+            }
+            Work::LongKernel => {
+                let busy = self.fixture.busy()?;
+                times.try_for_each(|_| keep_busy(stream, busy, LONG))
+            }
+            Work::Graph { .. } | Work::Branches => {
                 let graph = self.fixture.graph()?;
                 times.try_for_each(|_| stream.launch_graph(graph))
             }

@@ -12,7 +12,7 @@ use cudarc::nvrtc::Ptx;
 use rccl::hip::{Backend, Runtime, bytemuck};
 use rccl::{Communicator, UniqueId};
 
-use crate::cases::{ALLOCATION, Direction, LAYERS, Work};
+use crate::cases::{ALLOCATION, Calls, Direction, LAYERS, Work};
 use crate::measure::{Runner, Runners};
 use crate::safe::{Fixture, payload};
 use crate::support::{GRAPH_NODES, LEN, Outcome, input, kernel_image};
@@ -26,7 +26,10 @@ pub fn runners(fixtures: &[Fixture], tracks_events: bool) -> Outcome<Option<Runn
             Work::Graph { .. } => !tracks_events,
             // It looks for `libnccl.so`, and not for `libnccl.so.2`.
             // SAFETY: the installed NCCL is trusted.
-            Work::AllReduce { .. } => unsafe { cudarc::nccl::sys::is_culib_present() },
+            Work::AllReduce { calls: Calls::Repeated, .. } => unsafe {
+                cudarc::nccl::sys::is_culib_present()
+            },
+            Work::AllReduce { .. } | Work::Recapture | Work::Branches | Work::LongKernel => false,
             _ => true,
         };
     if !is_possible {
@@ -174,6 +177,9 @@ impl Runner for Cudarc {
             Work::Graph { .. } => {
                 let graph = graph.as_ref().ok_or("this case has no graph")?;
                 Ok(times.try_for_each(|_| graph.launch())?)
+            }
+            Work::Recapture | Work::Branches | Work::LongKernel => {
+                Err("cudarc has no such case".into())
             }
             Work::Decode => times.try_for_each(|_| adder.decode(a)),
             Work::LargeCopy(_) | Work::Upload | Work::Download => {

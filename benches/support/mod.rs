@@ -5,9 +5,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use rccl::hip::{
-    Backend, Buffer, Device, Function, GraphExec, LaunchConfig, Module, Runtime, Stream,
+    Backend, Buffer, Device, Function, Graph, GraphExec, LaunchConfig, Module, Runtime, Stream,
 };
-use rccl::{Communicator, ReduceOp};
+use rccl::{Communicator, Group, ReduceOp, UniqueId};
 
 pub type Outcome<T = ()> = Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -38,6 +38,15 @@ pub fn start_do_nothing() -> Outcome<&'static Runtime> {
         .hip_library(&library)
         .rccl_library(&library)
         .init()?)
+}
+
+/// Aborts a communicator that has work. Its failure lasts while the result does.
+pub fn fail_a_communicator(device: &Device) -> Outcome<(Communicator, Stream)> {
+    let (comm, stream) =
+        (Communicator::new(device, UniqueId::generate()?, 0, 1)?, device.stream()?);
+    comm.stream_barrier(&stream)?;
+    comm.abort();
+    Ok((comm, stream))
 }
 
 /// The code of the `add` kernel.
@@ -94,6 +103,21 @@ impl Rig {
     #[inline]
     pub fn all_reduce(&self, comm: &Communicator) -> rccl::Result<()> {
         comm.all_reduce(&self.stream, &self.a, &self.sum, ReduceOp::Sum)
+    }
+
+    /// One group that sums each of `parts` in place.
+    pub fn all_reduce_each(&self, comm: &Communicator, parts: &[Buffer<f32>]) -> rccl::Result<()> {
+        let mut group = Group::new();
+        for part in parts {
+            group.all_reduce_in_place(comm, &self.stream, part, ReduceOp::Sum)?;
+        }
+        group.launch()
+    }
+
+    /// A chain of [`GRAPH_NODES`] launches.
+    pub fn capture(&self) -> rccl::Result<Graph> {
+        let launches = || (0..GRAPH_NODES).try_for_each(|_| self.launch());
+        Ok(self.stream.clone().capture(|_| launches())?.0)
     }
 
     /// A chain of kernels, each of which allocates its output.
