@@ -159,7 +159,9 @@ fn start_ranks(options: &Options, case: &Case, ranks: usize) -> Outcome {
     let file = env::temp_dir().join(format!("rccl-compare-{}-{}", process::id(), case.name));
     let shares_gpu = Device::count()? < ranks;
     let start = |rank| {
-        let mut command = Command::new(env::current_exe()?);
+        // With stand-in devices, a program must start through their loader.
+        let mut command = Command::new(env::var_os("NULLGPU_EXEC").unwrap_or("env".into()));
+        command.args(env::args_os().take(1));
         command.args([case.name, "--rounds", &options.rounds.unwrap_or(case.rounds).to_string()]);
         command.args(options.follows_failure.then_some("--after-failure"));
         command.env(RANK_VARIABLE, format!("{rank} {}", file.display()));

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::thread;
 use std::time::Duration;
 
 use crate::base::Error;
@@ -23,8 +24,6 @@ pub enum Backend {
 pub(crate) struct Capabilities {
     /// What the version number is a version of.
     pub(crate) runtime_name: &'static str,
-    /// How long a host wait spins before it sleeps.
-    pub(crate) spin: Duration,
     /// Whether a thread must bind a device even when there is only one.
     pub(crate) binds_threads: bool,
     /// Whether managed memory can be closed to the host while any kernel runs. HIP uses pinned
@@ -34,12 +33,21 @@ pub(crate) struct Capabilities {
 }
 
 impl Backend {
+    /// How long a host wait spins before it sleeps, given the number of devices.
+    pub(crate) fn spin_time(self, devices: usize) -> Duration {
+        let has_spare_cores = thread::available_parallelism().is_ok_and(|it| it.get() > devices);
+        match self {
+            // Its devices need the processor that spinning would take.
+            Self::Emulator => Duration::from_micros(100),
+            _ if has_spare_cores => Duration::from_secs(1),
+            _ => Duration::from_millis(20),
+        }
+    }
+
     pub(crate) fn capabilities(self) -> Capabilities {
-        let gpu_spin = Duration::from_millis(20);
         match self {
             Self::Amd => Capabilities {
                 runtime_name: "HIP",
-                spin: gpu_spin,
                 binds_threads: false,
                 may_lock_managed_memory: false,
                 no_device_advice: "check that the amdgpu driver is loaded, and that you can open /dev/kfd and \
@@ -47,15 +55,12 @@ impl Backend {
             },
             Self::Nvidia => Capabilities {
                 runtime_name: "CUDA",
-                spin: gpu_spin,
                 binds_threads: true,
                 may_lock_managed_memory: true,
                 no_device_advice: "check that nvidia-smi lists a GPU",
             },
             Self::Emulator => Capabilities {
                 runtime_name: "emulated HIP",
-                // Its devices need the processor that spinning would take.
-                spin: Duration::from_micros(100),
                 binds_threads: false,
                 may_lock_managed_memory: false,
                 no_device_advice: "check HIP_RS_EMULATOR_DEVICES",

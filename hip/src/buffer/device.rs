@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use super::traits::{AsSpan, KernelArg, Memory, Sealed, Span};
 use super::view::{self, byte_size, resolve_range};
 use crate::base::{Call, DType, Dyn, Element, Error, Numeric, Result, Scalar};
 use crate::device::Device;
-use crate::memory::Allocation;
+use crate::memory::{Allocation, AllocationRef};
 use crate::submit::{Operand, Reach, Submission};
 use crate::track::Access;
 
@@ -47,7 +48,7 @@ use crate::track::Access;
     "cuMemFree"
 ))]
 pub struct Buffer<T: Element> {
-    pub(crate) allocation: Arc<Allocation>,
+    pub(crate) allocation: AllocationRef,
     device: Device,
     address: usize,
     len: usize,
@@ -64,7 +65,33 @@ impl<T: Element> Buffer<T> {
         len: usize,
         tag: T::ElementTag,
     ) -> Self {
-        Self { allocation, device: device.clone(), address, len, tag, element: PhantomData }
+        Self {
+            allocation: allocation.into(),
+            device: device.clone(),
+            address,
+            len,
+            tag,
+            element: PhantomData,
+        }
+    }
+
+    /// Like [`to_bytes`](Self::to_bytes), but the result does not keep the memory alive.
+    ///
+    /// # Safety
+    /// It must not be dropped, nor be used once `self` has gone.
+    #[inline]
+    pub(super) unsafe fn to_uncounted_bytes(&self) -> ManuallyDrop<Buffer<u8>> {
+        let (device, address, len) = (self.device.clone(), self.address, self.size_in_bytes());
+        // SAFETY: the copy is never dropped, and `self` keeps what it refers to.
+        let allocation = unsafe { std::ptr::read(&raw const self.allocation) };
+        ManuallyDrop::new(Buffer {
+            allocation,
+            device,
+            address,
+            len,
+            tag: (),
+            element: PhantomData,
+        })
     }
 
     #[inline]

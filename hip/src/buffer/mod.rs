@@ -27,6 +27,7 @@
 //!
 //! `ipc::MAPPINGS` is held while the driver opens a handle, so that no handle is opened twice.
 
+mod byte_view;
 mod coherent;
 mod device;
 mod host_data;
@@ -39,6 +40,7 @@ mod traits;
 mod view;
 mod virtual_buffer;
 
+pub use byte_view::ByteView;
 pub use device::Buffer;
 pub use host_data::HostData;
 pub use ipc::IpcHandle;

@@ -2,7 +2,6 @@
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use hip_sys::{Functions, hipError_t, hipEvent_t, hipStreamCaptureMode};
@@ -10,6 +9,7 @@ use once_cell::sync::OnceCell;
 
 use super::workarounds::Workarounds;
 use super::{Driver, Handle, Properties, ffi};
+use crate::base::sync::SpinMutex;
 use crate::base::{Error, Result, process};
 
 pub(crate) struct Context {
@@ -27,7 +27,7 @@ pub(crate) struct Context {
     pub(crate) backlog: AtomicU64,
     pub(super) properties: OnceCell<Properties>,
     /// Events to record again, with their flags.
-    pub(super) spare_events: Mutex<Vec<(u32, Handle<hipEvent_t>)>>,
+    pub(super) spare_events: SpinMutex<Vec<(u32, Handle<hipEvent_t>)>>,
 }
 
 impl Context {
@@ -40,9 +40,8 @@ impl Context {
             workarounds: Workarounds::needed_by(driver),
             device_wide_calls: AtomicUsize::new(0),
             backlog: AtomicU64::new(0),
-
             properties: OnceCell::new(),
-            spare_events: Mutex::default(),
+            spare_events: SpinMutex::default(),
         }
     }
 

@@ -5,7 +5,6 @@ use std::ptr;
 use hip_sys::{hipEvent_t, hipStream_t};
 
 use super::{Context, Handle, ffi};
-use crate::base::sync::lock;
 use crate::base::{Result, process};
 
 pub(crate) struct RawEvent {
@@ -18,7 +17,7 @@ impl RawEvent {
     pub(crate) const UNTIMED: u32 = hip_sys::hipEventDisableTiming;
 
     pub(crate) fn recycled(context: &'static Context, flags: u32) -> Result<Self> {
-        let mut spare = lock(&context.spare_events);
+        let mut spare = context.spare_events.lock();
         match spare.iter().rposition(|&(spare_flags, _)| spare_flags == flags) {
             Some(index) => Ok(Self { context, raw: spare.swap_remove(index).1, flags }),
             None => {
@@ -67,7 +66,7 @@ impl RawEvent {
     }
 
     pub(crate) fn destroy_spare(context: &Context) {
-        let spare = std::mem::take(&mut *lock(&context.spare_events));
+        let spare = std::mem::take(&mut *context.spare_events.lock());
         spare.into_iter().for_each(|(_, raw)| destroy(context, raw.0));
     }
 }
@@ -84,7 +83,7 @@ fn destroy(context: &Context, raw: hipEvent_t) {
 impl Drop for RawEvent {
     fn drop(&mut self) {
         if process::is_running() {
-            lock(&self.context.spare_events).push((self.flags, Handle(self.raw.0)));
+            self.context.spare_events.lock().push((self.flags, Handle(self.raw.0)));
         }
     }
 }

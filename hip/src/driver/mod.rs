@@ -34,6 +34,7 @@ mod workarounds;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr::NonNull;
+use std::time::Duration;
 
 pub(crate) use context::{Context, Current};
 pub(crate) use event::RawEvent;
@@ -74,6 +75,7 @@ pub(crate) struct Driver {
     pub(crate) version: Version,
     pub(crate) graph_schedule: GraphSchedule,
     pub(crate) device_count: usize,
+    pub(crate) spin_time: Duration,
     /// The driver's error, if it could not count the devices.
     pub(crate) start_error: Option<Error>,
     functions: Box<Functions>,
@@ -95,6 +97,7 @@ impl Driver {
             version: Version::new(0, 0, 0),
             graph_schedule: GraphSchedule::default_on(backend),
             device_count: 0,
+            spin_time: Duration::ZERO,
             start_error: None,
             functions,
         };
@@ -104,6 +107,7 @@ impl Driver {
             Ok(count) => driver.device_count = count,
             Err(error) => driver.start_error = Some(error),
         }
+        driver.spin_time = backend.spin_time(driver.device_count);
         Ok(driver)
     }
 

@@ -49,6 +49,8 @@ pub use runtime::{
 };
 pub use task::{Task, clean_up, clean_up_device, detach, spawn};
 
+#[doc(hidden)]
+pub use crate::buffer::ByteView;
 pub use crate::device::{VISIBILITY_VARIABLES, describe_visibility};
 #[doc(hidden)]
 pub use crate::driver::ffi;
@@ -60,5 +62,5 @@ pub use crate::track::{Marker, Sequence, deliver_failures_with};
 #[doc(hidden)]
 pub mod sync {
     pub use crate::base::sync::locks::{lock, try_lock};
-    pub use crate::base::sync::{Backoff, Deadline, poll_until, retry};
+    pub use crate::base::sync::{Backoff, Deadline, SpinGuard, SpinMutex, poll_until, retry};
 }

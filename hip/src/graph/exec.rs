@@ -88,7 +88,7 @@ impl GraphExec {
         let _current = context.enter()?;
         *self.checked_failures.get_mut() = 0;
         graph.slot.with(|graph| {
-            let mut slot = lock(&self.slot.0);
+            let mut slot = self.slot.0.lock();
             let old =
                 slot.as_ref().map(|exec| exec.resources().sequences.clone()).unwrap_or_default();
             let outcome = if slot.as_mut().is_ok_and(|exec| exec.update(graph)) {

@@ -1,9 +1,9 @@
 //! The object behind a user's handle, or why it is gone.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::Poll;
 
-use crate::base::sync::{lock, try_lock};
+use crate::base::sync::SpinMutex;
 use crate::base::{Error, Result, process};
 use crate::submit::GraphResources;
 use crate::track::{Revocable, Sequence};
@@ -15,12 +15,12 @@ pub(super) trait HasResources: Send + 'static {
 
 /// Holds a graph or an executable until one of its communicators fails, and then that error. A
 /// failed communicator cannot be freed while a graph refers to it.
-pub(super) struct Slot<T>(pub(super) Mutex<Result<T>>);
+pub(super) struct Slot<T>(pub(super) SpinMutex<Result<T>>);
 
 impl<T: HasResources> Slot<T> {
     pub(super) fn new(object: T) -> Arc<Self> {
         let resources = Arc::clone(object.resources());
-        let slot = Arc::new(Self(Mutex::new(Ok(object))));
+        let slot = Arc::new(Self(SpinMutex::new(Ok(object))));
         resources.sequences.iter().for_each(|sequence| slot.revoke_when_failed(sequence));
         slot
     }
@@ -32,7 +32,7 @@ impl<T: HasResources> Slot<T> {
     #[inline]
     pub(super) fn with<R>(&self, act: impl FnOnce(&T) -> Result<R>) -> Result<R> {
         process::ensure_usable()?;
-        let slot = lock(&self.0);
+        let slot = self.0.lock();
         let object = slot.as_ref().map_err(Error::clone)?;
         object.resources().check()?;
         act(object)
@@ -41,7 +41,7 @@ impl<T: HasResources> Slot<T> {
 
 impl<T: HasResources> Revocable for Slot<T> {
     fn revoke(&self) -> Poll<()> {
-        let Some(mut slot) = try_lock(&self.0) else { return Poll::Pending };
+        let Some(mut slot) = self.0.try_lock() else { return Poll::Pending };
         // An update may have moved an executable on to healthy work.
         if let Some(error) = slot.as_ref().ok().and_then(|object| object.resources().check().err())
         {

@@ -1,13 +1,14 @@
 //! The memory behind a buffer and its views, and who has used it.
 
 use std::mem::{self, ManuallyDrop};
+use std::ops::Deref;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::arena::{Block, BlockId};
 use super::footprint::GraphAllocation;
 use super::guarded::GuardedMemory;
-use super::heap::Heap;
+use super::heap::{Heap, Record};
 use super::virtual_range::PageHold;
 use crate::base::sync::lock;
 use crate::base::{Result, process};
@@ -39,8 +40,8 @@ pub(crate) struct Pooled {
     /// The home stream, and its last ticket that may use the block under an earlier owner.
     start: Marker,
     heap: &'static Heap,
-    block: BlockId,
-
+    /// Gone while the heap keeps this allocation as a record to reuse.
+    block: Option<BlockId>,
     /// The last home ticket that may use it.
     last_use: AtomicTicket,
 }
@@ -63,14 +64,25 @@ impl Allocation {
     }
 
     #[inline(always)]
-    pub(crate) fn pooled(home: &Arc<Timeline>, heap: &'static Heap, block: Block) -> Arc<Self> {
-        Self::new(Source::Pooled(Pooled {
-            start: Marker::new(home, block.last_use.ticket()),
-            heap,
-            block: block.id,
-
-            last_use: AtomicTicket::new(block.last_use.ticket()),
-        }))
+    pub(crate) fn pooled(
+        home: &Arc<Timeline>,
+        heap: &'static Heap,
+        block: Block,
+        record: Option<Record>,
+    ) -> Arc<Self> {
+        let ticket = block.last_use.ticket();
+        if let Some(mut record) = record.and_then(|record| record.downcast::<Self>().ok())
+            && let Some(Self { source: Source::Pooled(pooled), home_write, .. }) =
+                Arc::get_mut(&mut record)
+            && pooled.start.is_on(home)
+        {
+            (pooled.start.ticket, pooled.block) = (ticket, Some(block.id));
+            (pooled.last_use, *home_write) =
+                (AtomicTicket::new(ticket), AtomicTicket::new(Ticket::ZERO));
+            return record;
+        }
+        let (start, last_use) = (Marker::new(home, ticket), AtomicTicket::new(ticket));
+        Self::new(Source::Pooled(Pooled { start, heap, block: Some(block.id), last_use }))
     }
 
     pub(crate) fn foreign(owner: impl Send + 'static) -> Arc<Self> {
@@ -123,7 +135,7 @@ impl Allocation {
     /// Call before a use on `user`. If this is the buffer's first use and `user` is not its home,
     /// the heap learns that its stream allocates for others, and defers more frees.
     pub(crate) fn note_first_user(&self, user: &Timeline) {
-        if let Source::Pooled(Pooled { start, heap, block, last_use }) = &self.source
+        if let Source::Pooled(Pooled { start, heap, block: Some(block), last_use }) = &self.source
             && let Marker { timeline: home, ticket: allocated_at } = start
             && !self.has_other_users()
             && home.id != user.id
@@ -224,14 +236,61 @@ impl Drop for Allocation {
     }
 }
 
+impl Pooled {
+    /// Takes the block out. The result frees it, and offers the heap a record.
+    #[inline(always)]
+    fn take_block(&mut self) -> Option<impl FnOnce(Option<Record>) + use<>> {
+        let (block, heap) = (self.block.take()?, self.heap);
+        let (home, ticket) = (&self.start.timeline, self.last_use.get());
+        let (last_use, is_deferred) = ((home.id, ticket.into()), home.is_behind_collective(ticket));
+        Some(move |record| heap.free(block, last_use, is_deferred, record))
+    }
+}
+
 impl Drop for Pooled {
+    fn drop(&mut self) {
+        self.take_block().into_iter().for_each(|free| free(None));
+    }
+}
+
+/// A buffer's reference to its allocation. The last one gives the heap a record to reuse.
+#[derive(Clone)]
+pub(crate) struct AllocationRef(ManuallyDrop<Arc<Allocation>>);
+
+impl From<Arc<Allocation>> for AllocationRef {
+    #[inline]
+    fn from(allocation: Arc<Allocation>) -> Self {
+        Self(ManuallyDrop::new(allocation))
+    }
+}
+
+impl Deref for AllocationRef {
+    type Target = Arc<Allocation>;
+
+    #[inline]
+    fn deref(&self) -> &Arc<Allocation> {
+        &self.0
+    }
+}
+
+impl Drop for AllocationRef {
     #[inline]
     fn drop(&mut self) {
-        let (home, last_use) = (&self.start.timeline, self.last_use.get());
-        if home.is_behind_collective(last_use) {
-            self.heap.defer_free(self.block, home.id, last_use.into());
-        } else {
-            self.heap.free(self.block, home.id, last_use.into());
+        // SAFETY: the field is not used again.
+        let allocation = unsafe { ManuallyDrop::take(&mut self.0) };
+        if Arc::strong_count(&allocation) == 1 {
+            recycle(allocation);
         }
+    }
+}
+
+fn recycle(mut allocation: Arc<Allocation>) {
+    if let Some(only) = Arc::get_mut(&mut allocation)
+        && !only.has_other_users()
+        && process::is_running()
+        && let Source::Pooled(pooled) = &mut only.source
+        && let Some(free) = pooled.take_block()
+    {
+        free(Some(allocation));
     }
 }

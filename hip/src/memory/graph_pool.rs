@@ -110,7 +110,7 @@ impl GraphPool {
     /// isolated blocks.
     pub(super) fn allocate(&self, bytes: usize, is_isolated: bool) -> Result<PoolBlock> {
         let heap = self.heap(is_isolated);
-        let block = growth::allocate(self.0.pool, heap, bytes)?;
+        let (block, _) = growth::allocate(self.0.pool, heap, bytes)?;
         let range = block.address..block.address + bytes.next_multiple_of(GRANULE);
         self.0.ledger.note_allocation(range.clone());
         Ok(PoolBlock { pool: self.clone(), heap, id: block.id, range, freed_at: block.last_use })
@@ -121,7 +121,7 @@ impl Drop for PoolBlock {
     fn drop(&mut self) {
         if process::is_running() {
             self.pool.ledger().forget_uses(&self.range);
-            self.heap.free(self.id, self.pool.0.id, self.pool.0.clock.tick());
+            self.heap.free(self.id, (self.pool.0.id, self.pool.0.clock.tick()), false, None);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::arena::{Block, GRANULE};
-use super::heap::{Request, SEGMENT_STEP};
+use super::heap::{Record, Request, SEGMENT_STEP};
 use super::pool::SegmentSearch;
 use super::work_wait::{Progress, WorkWait};
 use super::{Heap, Pool, reclaim};
@@ -14,10 +14,14 @@ const TIME_TO_SHRINK: Duration = Duration::from_millis(50);
 
 /// A block of at least `bytes`, which is from 1 to `isize::MAX`.
 #[inline(always)]
-pub(crate) fn allocate(pool: &'static Pool, heap: &'static Heap, bytes: usize) -> Result<Block> {
+pub(crate) fn allocate(
+    pool: &'static Pool,
+    heap: &'static Heap,
+    bytes: usize,
+) -> Result<(Block, Option<Record>)> {
     match heap.allocate((bytes + (GRANULE - 1)) & !(GRANULE - 1)) {
-        Some(block) => Ok(block),
-        None => allocate_cold(pool, heap, bytes),
+        Some(found) => Ok(found),
+        None => Ok((allocate_cold(pool, heap, bytes)?, None)),
     }
 }
 

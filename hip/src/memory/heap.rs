@@ -1,13 +1,14 @@
 //! The memory of one stream or graph pool, and what it can spare for others.
 
+use std::any::Any;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::arena::{Arena, Block, BlockId, Free, GRANULE, Segment};
 use super::ledger::{Ledger, Ranges};
-use crate::base::sync::lock;
+use crate::base::sync::SpinMutex;
 use crate::track::{Id, Timeline, Timestamp};
 
 /// Segments are multiples of this, which is also the driver's own page size for large allocations.
@@ -23,6 +24,12 @@ const OVERSIZE: usize = 8;
 /// Deferred blocks are reused only once there are this many, and they have grown their tier this
 /// many bytes past its peak.
 const DEFERRED: (usize, usize) = (4, 64 << 20);
+
+/// How many records of dropped buffers a heap keeps.
+const MOST_RECORDS: usize = 32;
+
+/// The host's record of a dropped buffer. Reusing it is cheaper than making another.
+pub(super) type Record = Arc<dyn Any + Send + Sync>;
 
 /// Whose heap it is. That decides what its blocks' timestamps mean.
 pub(crate) enum Owner {
@@ -57,7 +64,7 @@ impl Request {
 /// The pool's ceiling and its count of frees. A full device stays full until one of them changes.
 pub(super) type Supply = (usize, u64);
 
-pub(crate) struct Heap(Mutex<Owned>);
+pub(crate) struct Heap(SpinMutex<Owned>);
 
 struct Owned {
     owner_id: Id,
@@ -72,6 +79,8 @@ struct Owned {
     reported_live: usize,
     /// Set when the device was too full to keep deferring frees.
     full_at: Option<Supply>,
+    /// All are of the present owner's buffers.
+    records: Vec<Record>,
 }
 
 struct Tier {
@@ -95,6 +104,13 @@ impl Tier {
     fn note_peak(&mut self) {
         let live = self.arena.bytes_in_use - self.bytes_deferred;
         self.peak_live = self.peak_live.clamp(live, self.arena.bytes_reserved);
+    }
+
+    #[inline(never)]
+    fn defer(&mut self, block: BlockId, last_use: Timestamp) {
+        self.note_peak();
+        self.bytes_deferred += self.arena.size_of(block);
+        self.deferred.push(Reverse((last_use, block)));
     }
 
     /// Frees the oldest deferred block, if `is_due` holds for its last use.
@@ -214,7 +230,7 @@ impl Owned {
 
 impl Heap {
     pub(super) fn new() -> Self {
-        Self(Mutex::new(Owned {
+        Self(SpinMutex::new(Owned {
             owner_id: Id::NONE,
             owner: Owner::Nobody,
             tiers: [0, 1].map(Tier::new),
@@ -222,44 +238,50 @@ impl Heap {
             lent: (0, 0),
             reported_live: 0,
             full_at: None,
+            records: Vec::new(),
         }))
     }
 
-    #[inline]
-    pub(super) fn allocate(&self, size: usize) -> Option<Block> {
-        lock(&self.0).tier_for(size).arena.allocate(size)
+    #[inline(always)]
+    pub(super) fn allocate(&self, size: usize) -> Option<(Block, Option<Record>)> {
+        let mut heap = self.0.lock();
+        let block = heap.tier_for(size).arena.allocate(size)?;
+        Some((block, heap.records.pop()))
     }
 
     /// A block can outlive its heap's owner. That owner's work is then done, so `last_use` is
-    /// ignored.
-    #[inline]
-    pub(super) fn free(&self, block: BlockId, owner_id: Id, last_use: Timestamp) {
-        let mut heap = lock(&self.0);
-        let last_use = if heap.owner_id == owner_id { last_use } else { Timestamp::ZERO };
-        heap.tier_of(block).arena.free(block, last_use);
-    }
-
-    /// Defers freeing a block that was last used behind an unfinished collective.
-    #[inline(never)]
-    pub(super) fn defer_free(&self, block: BlockId, owner_id: Id, last_use: Timestamp) {
-        let mut heap = lock(&self.0);
-        let last_use = if heap.owner_id == owner_id { last_use } else { Timestamp::ZERO };
-        let tier = heap.tier_of(block);
-        tier.note_peak();
-        tier.bytes_deferred += tier.arena.size_of(block);
-        tier.deferred.push(Reverse((last_use, block)));
+    /// ignored. One that was last used behind an unfinished collective `is_deferred`.
+    #[inline(always)]
+    pub(super) fn free(
+        &self,
+        block: BlockId,
+        (owner_id, last_use): (Id, Timestamp),
+        is_deferred: bool,
+        mut record: Option<Record>,
+    ) {
+        let mut heap = self.0.lock();
+        let is_of_owner = heap.owner_id == owner_id;
+        let last_use = if is_of_owner { last_use } else { Timestamp::ZERO };
+        if is_deferred {
+            heap.tier_of(block).defer(block, last_use);
+        } else {
+            heap.tier_of(block).arena.free(block, last_use);
+        }
+        if let Some(record) = record.take_if(|_| is_of_owner && heap.records.len() < MOST_RECORDS) {
+            heap.records.push(record);
+        }
     }
 
     /// Notes that a block's first use was on a stream other than the owner.
     pub(super) fn note_use_by_other(&self, block: BlockId, owner_id: Id) {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         heap.tier_of(block).serves_others |= heap.owner_id == owner_id;
     }
 
     /// The slow path of [`allocate`](Self::allocate). Returns a block, or else the size of the
     /// segment to add. `capacity` is the device's total memory.
     pub(super) fn search(&self, size: usize, capacity: usize) -> Result<Block, usize> {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         heap.free_finished_deferred();
         let tier = heap.tier_for(size);
         let has_enough_blocks = tier.deferred.len() >= DEFERRED.0;
@@ -289,12 +311,12 @@ impl Heap {
     }
 
     pub(super) fn is_known_full(&self, supply: Supply) -> bool {
-        lock(&self.0).full_at == Some(supply)
+        self.0.lock().full_at == Some(supply)
     }
 
     /// Allocates from the deferred blocks. For use when the device is full.
     pub(super) fn allocate_from_deferred(&self, size: usize, supply: Supply) -> Option<Block> {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         let block = heap.tier_for(size).allocate_from_deferred(size).or_else(|| {
             // Their memory may also serve a request of the other tier.
             let deferred: usize = heap.tiers.iter().map(|tier| tier.bytes_deferred).sum();
@@ -310,7 +332,7 @@ impl Heap {
     pub(super) fn adopt(&self, segment: Segment, request: Request) -> Block {
         let is_huge = segment.size > request.huge_above();
         let least = if is_huge && request.size > SMALL { segment.size / 2 } else { 1 };
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         heap.full_at = None;
         let arena = &mut heap.tier_for(request.size).arena;
         let free = arena.add_segment(segment, Timestamp::ZERO, least);
@@ -318,27 +340,28 @@ impl Heap {
     }
 
     pub(super) fn set_owner(&self, owner_id: Id, owner: Owner) {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         (heap.owner_id, heap.owner, heap.full_at) = (owner_id, owner, None);
         heap.tiers.iter_mut().for_each(|tier| tier.serves_others = false);
     }
 
     pub(super) fn disown(&self) {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         (heap.owner_id, heap.owner) = (Id::NONE, Owner::Nobody);
+        heap.records.clear();
         heap.free_finished_deferred();
         heap.tiers.iter_mut().for_each(|tier| tier.arena.clear_last_uses());
     }
 
     /// The bytes and the number of the blocks that buffers hold.
     pub(super) fn in_use(&self) -> (usize, usize) {
-        lock(&self.0).in_use()
+        self.0.lock().in_use()
     }
 
     /// Updates its share of `total`, the pool's live bytes. All of a graph pool's memory counts as
     /// live, since graphs use blocks without holding them.
     pub(super) fn report_live(&self, total: &mut usize) {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         let live = match heap.owner {
             Owner::Graphs(_) => heap.bytes_reserved() - heap.lent.0,
             _ => heap.in_use().0,
@@ -349,7 +372,7 @@ impl Heap {
 
     /// The bytes in a stream's unused segments, idle or not.
     pub(super) fn unused_bytes(&self) -> usize {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         if matches!(heap.owner, Owner::Graphs(_)) {
             return 0;
         }
@@ -359,7 +382,7 @@ impl Heap {
 
     /// Whether a borrowed segment may be unused, and so go back to its lender once its work is done.
     pub(super) fn may_return_a_loan(&self) -> bool {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         let blocks = heap.free_blocks(GRANULE);
         let is_unused_loan =
             |free: &Free| free.is_whole_segment && heap.borrowed.contains_key(&free.id);
@@ -369,7 +392,7 @@ impl Heap {
     /// What it could give once its stream's work is done: the bytes in its unused segments, and the
     /// size of its largest free block.
     pub(super) fn reclaimable(&self, may_get_loans_back: bool) -> (usize, usize) {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         let blocks = heap.free_blocks(GRANULE).into_iter();
         // What a returned or a deferred block will merge with is not known.
         match heap.owner {
@@ -390,7 +413,7 @@ impl Heap {
 
     /// A stream's smallest idle segment that suits the request.
     pub(super) fn take_idle_segment(&self, request: Request) -> Option<Segment> {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         if matches!(heap.owner, Owner::Graphs(_)) {
             return None;
         }
@@ -408,7 +431,7 @@ impl Heap {
 
     /// Moves its idle segments to `spare`, or back to their lenders. Returns whether any went back.
     pub(super) fn release_idle_segments(&self, spare: &mut BTreeSet<Segment>) -> bool {
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         let mut unused = heap.free_blocks(GRANULE);
         unused.retain(|free| free.is_whole_segment);
         if unused.is_empty() {
@@ -427,7 +450,7 @@ impl Heap {
         }
         drop(heap);
         for &(lender, block) in &loans {
-            let mut lender = lock(&lender.0);
+            let mut lender = lender.0.lock();
             let size = lender.tier_of(block).arena.size_of(block);
             lender.lent = (lender.lent.0 - size, lender.lent.1 - 1);
             lender.tier_of(block).arena.free(block, Timestamp::ZERO);
@@ -437,13 +460,13 @@ impl Heap {
 
     /// The size of the block that [`lend`](Self::lend) would take from.
     pub(super) fn smallest_offer(&self, borrower: &Self, request: Request) -> Option<usize> {
-        lock(&self.0).offer(request.size, ptr::eq(self, borrower)).map(|(free, _)| free.size)
+        self.0.lock().offer(request.size, ptr::eq(self, borrower)).map(|(free, _)| free.size)
     }
 
     /// Makes part of a free block a segment of `borrower`, and allocates from that.
     pub(super) fn lend(&'static self, borrower: &Self, request: Request) -> Option<Block> {
         let is_own = ptr::eq(self, borrower);
-        let mut heap = lock(&self.0);
+        let mut heap = self.0.lock();
         let (free, idle) = heap.offer(request.size, is_own)?;
         if is_own && usize::from(free.id.arena) == usize::from(request.size > SMALL) {
             return Some(heap.tier_of(free.id).arena.take(free, request.size));
@@ -453,7 +476,7 @@ impl Heap {
         heap.lent = (heap.lent.0 + size, heap.lent.1 + 1);
         drop(heap);
 
-        let mut heap = lock(&borrower.0);
+        let mut heap = borrower.0.lock();
         let last_use = if is_own { loan.last_use } else { Timestamp::ZERO };
         let arena = &mut heap.tier_for(request.size).arena;
         let segment = arena.add_segment(Segment { address: loan.address, size }, last_use, 1);

@@ -54,7 +54,7 @@ mod reclaim;
 mod virtual_range;
 mod work_wait;
 
-pub(crate) use allocation::{Allocation, Source};
+pub(crate) use allocation::{Allocation, AllocationRef, Source};
 pub(crate) use arena::GRANULE;
 pub(crate) use direct::DirectBlock;
 pub(crate) use footprint::{Claim, Footprint, GraphAllocation};

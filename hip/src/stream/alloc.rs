@@ -62,8 +62,9 @@ impl<S: State> Stream<S> {
         let (allocation, address) = match special.flatten() {
             Some(allocated) => allocated?,
             None => {
-                let block = memory::allocate(&stream.device.inner.pool, stream.memory.heap, bytes)?;
-                (Allocation::pooled(timeline, stream.memory.heap, block), block.address)
+                let (block, record) =
+                    memory::allocate(&stream.device.inner.pool, stream.memory.heap, bytes)?;
+                (Allocation::pooled(timeline, stream.memory.heap, block, record), block.address)
             }
         };
         Ok(Buffer::new(&stream.device, allocation, address, len, tag))

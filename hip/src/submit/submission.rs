@@ -238,6 +238,16 @@ impl<'env> Submission<'env> {
         self.capture.is_none().then(|| Marker::new(self.timeline(), self.ticket))
     }
 
+    /// Like [`marker`](Self::marker). It is cheaper if `spare` is of the same stream.
+    #[inline]
+    #[doc(hidden)]
+    pub fn marker_reusing(&self, spare: Option<Marker>) -> Option<Marker> {
+        match spare.filter(|spare| self.capture.is_none() && spare.is_on(self.timeline())) {
+            Some(spare) => Some(Marker { ticket: self.ticket, ..spare }),
+            None => self.marker(),
+        }
+    }
+
     /// Records an event after this work, so that its marker ends even if the next work never does.
     #[inline]
     pub fn mark_exactly(&mut self) {

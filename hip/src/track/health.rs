@@ -143,6 +143,7 @@ pub(super) struct Dependencies {
 }
 
 impl Dependencies {
+    #[inline]
     pub(super) fn add(
         &mut self,
         health: &Arc<Health>,
@@ -154,10 +155,7 @@ impl Dependencies {
         let own = is_own.then_some((ticket, item.serial));
         let new = || Dependency { own, ..Dependency::new(health, item, ticket) };
         if !health.is_collective {
-            let dependency = new();
-            if self.keys_of_others.insert(dependency.key()) {
-                self.others.push_back(dependency);
-            }
+            self.add_other(new());
         } else if let Some(dependency) =
             self.collectives.iter_mut().find(|dependency| Arc::ptr_eq(&dependency.health, health))
         {
@@ -173,6 +171,13 @@ impl Dependencies {
             // check.
             self.noticed_at = u64::MAX;
             self.notice_failures(completed);
+        }
+    }
+
+    #[inline(never)]
+    fn add_other(&mut self, dependency: Dependency) {
+        if self.keys_of_others.insert(dependency.key()) {
+            self.others.push_back(dependency);
         }
     }
 

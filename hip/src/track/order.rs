@@ -1,15 +1,15 @@
 //! Work that keeps its order, whichever streams it goes to.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::counters::{Serial, Ticket};
 use super::timeline::{Marker, Timeline};
 use crate::base::Result;
-use crate::base::sync::{Backoff, lock};
+use crate::base::sync::{Backoff, SpinMutex};
 
 #[derive(Default)]
-pub(crate) struct Order(Mutex<Last>);
+pub(crate) struct Order(SpinMutex<Last>);
 
 #[derive(Default)]
 struct Last {
@@ -31,7 +31,7 @@ impl Order {
         give_up: impl Fn() -> Result<()>,
         wait_for: impl FnMut(&Marker) -> Result<()>,
     ) -> Result<Serial> {
-        if let Last { marker: Some(last), serial } = &mut *lock(&self.0)
+        if let Last { marker: Some(last), serial } = &mut *self.0.lock()
             && last.is_on(timeline)
         {
             (last.ticket, *serial) = (ticket, serial.next());
@@ -53,7 +53,7 @@ impl Order {
         let mut awaited = Serial::default();
         let mut backoff = Backoff::new(Duration::from_millis(1));
         loop {
-            let mut guard = lock(&self.0);
+            let mut guard = self.0.lock();
             let Last { marker, serial } = &mut *guard;
             match marker {
                 Some(last) if awaited != *serial => {
@@ -76,6 +76,6 @@ impl Order {
     }
 
     pub(crate) fn last(&self) -> Option<Marker> {
-        lock(&self.0).marker.clone()
+        self.0.lock().marker.clone()
     }
 }

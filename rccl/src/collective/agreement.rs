@@ -9,6 +9,7 @@ use hip::{Error, PinnedBuffer, Result};
 
 use super::call::PlannedCall;
 use super::enqueue;
+use super::plan::Plan;
 use crate::flight::{Operation, OperationKind, Pattern};
 use crate::library::Primitive;
 
@@ -98,8 +99,11 @@ fn exchange(
         let mut plan = match (operation.kind, operation.peer) {
             (OperationKind::Send, Some(peer)) => planner.send(&own, peer),
             (OperationKind::Recv, Some(peer)) => planner.recv(&own, peer),
-            _ => planner.all_gather(&own, &stream.alloc(own.len() * call.state().size)?),
-        }?;
+            _ => planner
+                .all_gather(&own, &stream.alloc(own.len() * call.state().size)?)
+                .map(Plan::into_owned),
+        }?
+        .into_owned();
         plan.operation = Operation { is_check: true, ..operation };
         probes.push(PlannedCall { owner, stream, plan });
     }
@@ -110,7 +114,7 @@ fn exchange(
 /// Reads what a probe has received. A download would be refused during a capture, so this copies to
 /// pinned memory and waits for the communicator's own work instead.
 fn fetch(probe: &PlannedCall<'_>) -> Result<Vec<u8>> {
-    let Some(received) = &probe.plan.destination else { return Ok(Vec::new()) };
+    let Some(received) = probe.plan.destination.as_deref() else { return Ok(Vec::new()) };
     let state = probe.state();
     let host: PinnedBuffer<u8> = state.device.alloc_pinned(received.len())?;
     probe.stream.copy(received, &host)?;

@@ -13,18 +13,18 @@ use crate::state::{CommOwner, CommState};
 pub(crate) struct PlannedCall<'a> {
     pub(super) owner: &'a Arc<CommOwner>,
     pub(super) stream: &'a Stream,
-    pub(crate) plan: Plan,
+    pub(crate) plan: Plan<'a>,
 }
 
 impl<'a> PlannedCall<'a> {
     /// Checks the stream, and has `plan` check the other arguments.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub(crate) fn new(
         owner: &'a Arc<CommOwner>,
         stream: &'a Stream,
         kind: OperationKind,
-        plan: impl FnOnce(&Planner<'_>) -> Result<Plan>,
+        plan: impl FnOnce(&Planner<'_>) -> Result<Plan<'a>>,
     ) -> Result<Self> {
         let state = &owner.0;
         let planner = Planner { state, kind, location: Location::caller() };

@@ -25,7 +25,12 @@ pub(super) fn pair(calls: &mut [PlannedCall<'_>]) -> Result<()> {
         let own = receives.get_mut(&Arc::as_ptr(calls[send].owner));
         let recv = own.and_then(VecDeque::pop_front).ok_or_else(|| unpaired(&calls[send]))?;
         let planner = calls[send].planner(OperationKind::Send);
-        let ends = calls[send].plan.source.clone().zip(calls[recv].plan.destination.clone());
+        let ends = calls[send]
+            .plan
+            .source
+            .as_deref()
+            .cloned()
+            .zip(calls[recv].plan.destination.as_deref().cloned());
         calls[recv].plan.local_copy =
             ends.map(|(from, to)| planner.copy_to_self(from, to)).transpose()?.flatten();
         calls[send].plan.steps.clear();

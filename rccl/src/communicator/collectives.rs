@@ -47,7 +47,8 @@ macro_rules! operations {
                 let stream = hip::ext::untyped(stream);
                 self.calls.push(PlannedCall::new(&comm.owner, stream, OperationKind::$kind, |$planner| {
                     let $stream = stream;
-                    $plan
+                    // A group does not borrow its buffers.
+                    Ok($plan?.into_owned())
                 })?);
                 Ok(())
             }

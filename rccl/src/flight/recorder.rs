@@ -15,6 +15,8 @@ use crate::library::QueueLoad;
 
 /// How many operations are kept, at least.
 const HISTORY: usize = 64;
+/// As many as a stream admits unfinished, since they may all be seen to end at once.
+const MOST_SPARE_MARKERS: usize = 128;
 
 /// The number of an operation among one rank's calls on a communicator, from 1.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,12 +83,26 @@ pub(crate) struct FlightRecorder {
     total_load: QueueLoad,
     /// The watchdog takes these, so that a call need not read the clock.
     samples: VecDeque<Sample>,
+    spare_markers: Vec<Marker>,
 }
 
 impl FlightRecorder {
     #[inline]
-    pub(crate) fn push(&mut self, operation: Operation, marker: Option<Marker>) {
+    pub(crate) fn push(&mut self, operation: &Operation, marker: Option<Marker>) {
         self.skip_ended();
+        if self.ended > HISTORY / 2 && self.slots.len() >= HISTORY {
+            self.drop_oldest();
+        }
+        self.slots.push_back(Slot { operation: *operation, marker, load_before: self.total_load });
+    }
+
+    /// The marker of a dropped slot, for the next one to reuse.
+    #[inline]
+    pub(crate) fn spare_marker(&mut self) -> Option<Marker> {
+        self.spare_markers.pop()
+    }
+
+    fn drop_oldest(&mut self) {
         // Streams cap their backlog, so unfinished slots cannot pile up without bound.
         while self.ended > HISTORY / 2
             && self.slots.len() >= HISTORY
@@ -97,8 +113,10 @@ impl FlightRecorder {
             }
             self.dropped += 1;
             self.ended -= 1;
+            if let Some(marker) = marker.filter(|_| self.spare_markers.len() < MOST_SPARE_MARKERS) {
+                self.spare_markers.push(marker);
+            }
         }
-        self.slots.push_back(Slot { operation, marker, load_before: self.total_load });
     }
 
     /// Call after pushing a graph's launch.

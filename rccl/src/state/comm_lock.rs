@@ -6,28 +6,28 @@
 use hip::{Error, Result};
 
 use super::raw::RawComm;
-use crate::sync::{Mutex, MutexGuard, lock, try_lock};
+use crate::sync::{ModelledSpinGuard, ModelledSpinMutex};
 
 /// Holds the C communicator until teardown takes it out.
-pub(crate) struct CommLock(Mutex<Option<RawComm>>);
+pub(crate) struct CommLock(ModelledSpinMutex<Option<RawComm>>);
 
 /// The sole right to call the library with a communicator.
-pub(crate) struct CommGuard<'a>(MutexGuard<'a, Option<RawComm>>);
+pub(crate) struct CommGuard<'a>(ModelledSpinGuard<'a, Option<RawComm>>);
 
 impl CommLock {
     pub(super) fn new(raw: RawComm) -> Self {
-        Self(Mutex::from(Some(raw)))
+        Self(ModelledSpinMutex::new(Some(raw)))
     }
 
     #[inline]
     pub(super) fn try_lock(&self) -> Option<CommGuard<'_>> {
-        try_lock(&self.0).map(CommGuard)
+        self.0.try_lock().map(CommGuard)
     }
 
     /// Only for helper threads, since a stuck call can hold the lock for ever. Other threads use
     /// `CommState::lock`, which has a deadline.
     pub(crate) fn lock(&self) -> CommGuard<'_> {
-        CommGuard(lock(&self.0))
+        CommGuard(self.0.lock())
     }
 }
 

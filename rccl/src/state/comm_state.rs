@@ -18,7 +18,7 @@ use crate::library::workarounds::{PreviousStream, Workarounds};
 use crate::library::{Api, Library};
 use crate::monitor::{Complaint, Member};
 use crate::options::ResolvedOptions;
-use crate::sync::{AtomicBool, lock, retry};
+use crate::sync::{AtomicBool, SpinMutex, lock, retry};
 
 /// One rank of a communicator. It outlives the user's handles, until its work is done and the C
 /// communicator is gone.
@@ -32,7 +32,7 @@ pub(crate) struct CommState {
     /// Orders its work across streams, and holds its failure.
     pub(crate) sequence: Sequence,
     pub(crate) comm_lock: CommLock,
-    pub(crate) flight_recorder: Mutex<FlightRecorder>,
+    pub(crate) flight_recorder: SpinMutex<FlightRecorder>,
     /// The recorder's unfinished `QueueLoad` as of its last entry, which can be read without the lock.
     pub(crate) load: AtomicU64,
     pub(crate) seen_calls: SeenCalls,
@@ -131,7 +131,7 @@ impl CommState {
             local: Arc::clone(&raw.local),
             sequence: Sequence::collective(),
             comm_lock: CommLock::new(raw),
-            flight_recorder: Mutex::default(),
+            flight_recorder: SpinMutex::default(),
             load: AtomicU64::new(0),
             seen_calls: SeenCalls::default(),
             registrations: Registrations::new(),
@@ -233,7 +233,7 @@ impl CommState {
 
     /// Asks the driver how far the unfinished operations have got, without waiting for them.
     pub(crate) fn update_progress(&self) {
-        let markers = lock(&self.flight_recorder).unfinished_markers();
+        let markers = self.flight_recorder.lock().unfinished_markers();
         markers.iter().rev().for_each(Marker::update);
     }
 
@@ -242,7 +242,7 @@ impl CommState {
             rank: self.rank,
             size: self.size,
             device: self.device.ordinal(),
-            entries: lock(&self.flight_recorder).entries(),
+            entries: self.flight_recorder.lock().entries(),
         }
     }
 

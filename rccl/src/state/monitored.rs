@@ -69,7 +69,7 @@ impl CommState {
     /// This rank's error for a failure that the monitor has found.
     fn error_of(&self, notice: &Notice) -> Error {
         let is_own = self.member.as_ref().is_some_and(|member| member.group() == notice.origin);
-        let is_waiting = lock(&self.flight_recorder).oldest_unfinished().is_some();
+        let is_waiting = self.flight_recorder.lock().oldest_unfinished().is_some();
         let what = if is_waiting {
             self.stuck_operation()
         } else {

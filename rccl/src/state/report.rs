@@ -76,12 +76,12 @@ impl CommState {
 
     /// The calls that it has made.
     pub(super) fn made(&self) -> Tally {
-        lock(&self.flight_recorder).history().made
+        self.flight_recorder.lock().history().made
     }
 
     /// It does not ask the driver how far the calls have got.
     pub(crate) fn describe(self: &Arc<Self>) -> Report {
-        let History { calls, graph_calls, made } = lock(&self.flight_recorder).history();
+        let History { calls, graph_calls, made } = self.flight_recorder.lock().history();
         let (member, failure) = (self.member.as_ref(), self.sequence.check().err());
         let unmonitored = || Identity::of_this_process(Default::default(), None);
         Report {
@@ -124,7 +124,7 @@ impl CommState {
 
     /// The groups whose unfinished work is queued ahead of this one's oldest.
     fn blocking_groups(self: &Arc<Self>) -> Vec<GroupId> {
-        let oldest = |state: &Self| Some(lock(&state.flight_recorder).oldest_unfinished()?.1);
+        let oldest = |state: &Self| Some(state.flight_recorder.lock().oldest_unfinished()?.1);
         let Some(own) = oldest(self) else { return Vec::new() };
         let blocks =
             |other: &Arc<Self>| oldest(other).is_some_and(|it| other.sequence.blocks(&it, &own));

@@ -4,13 +4,15 @@
 //! the peers make it too. Such a *first call* runs on a helper thread, where it can be abandoned at
 //! the deadline. A call that has been seen before runs on the caller's thread.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rustc_hash::FxHashMap;
+
 use crate::library::Primitive;
-use crate::sync::lock;
+use crate::sync::{SpinMutex, lock};
 
 /// The set of groups is emptied at this size, so that a program whose groups keep changing does not
 /// grow it without bound.
@@ -27,6 +29,15 @@ pub(crate) struct CallShape {
 }
 
 impl CallShape {
+    /// A number that no other shape and count have.
+    #[inline]
+    pub(crate) fn key(self, count: usize) -> u128 {
+        let bytes = [self.primitive as u8, self.dtype, self.op, self.is_grouped.into()];
+        let shape =
+            u64::from(u32::from_ne_bytes(bytes)) << 32 | u64::from(self.peer.cast_unsigned());
+        u128::from(shape) << 64 | count as u128
+    }
+
     /// Packs the shape and a count into one word, if they fit. The word is never zero.
     #[inline]
     fn pack(self, count: usize) -> Option<u64> {
@@ -53,8 +64,9 @@ pub(crate) struct GroupDigest(pub(crate) u64);
 #[derive(Default)]
 pub(crate) struct SeenCalls {
     /// For each shape and power of two, the span of sizes seen. The library switches algorithms at
-    /// sizes of its own choosing, so only sizes between two that have run count as seen.
-    seen: Mutex<BTreeMap<(CallShape, u32), RangeInclusive<usize>>>,
+    /// sizes of its own choosing, so a size counts as seen only between two that have run, of which
+    /// one is at most twice the other.
+    seen: SpinMutex<FxHashMap<(CallShape, u32), RangeInclusive<usize>>>,
     /// The last call that was found in `seen`, so that a repeat needs no lock. Written under `seen`.
     last_hit: AtomicU64,
     /// Each group of collectives that has run.
@@ -71,9 +83,16 @@ impl SeenCalls {
     }
 
     fn look_up(&self, shape: CallShape, count: usize) -> bool {
-        let seen = lock(&self.seen);
-        let is_seen =
-            seen.get(&(shape, count.leading_zeros())).is_some_and(|span| span.contains(&count));
+        let seen = self.seen.lock();
+        let zeros = count.leading_zeros();
+        let is_seen = seen.get(&(shape, zeros)).is_some_and(|span| span.contains(&count)) || {
+            let spans =
+                (zeros.saturating_sub(1)..=zeros + 1).filter_map(|it| seen.get(&(shape, it)));
+            let ends = spans.flat_map(|span| [*span.start(), *span.end()]);
+            let below = ends.clone().filter(|&end| end < count).max();
+            let above = ends.filter(|&end| end > count).min();
+            below.zip(above).is_some_and(|(below, above)| above - below <= below)
+        };
         if let Some(word) = shape.pack(count).filter(|_| is_seen) {
             self.last_hit.store(word, Ordering::Release);
         }
@@ -87,7 +106,7 @@ impl SeenCalls {
 
     pub(crate) fn note(&self, shape: CallShape, count: usize) {
         lock(&self.connected).insert((shape.primitive, shape.peer));
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.lock();
         let span = seen.entry((shape, count.leading_zeros())).or_insert(count..=count);
         *span = count.min(*span.start())..=count.max(*span.end());
     }
@@ -107,7 +126,7 @@ impl SeenCalls {
     /// Makes every call a first call again.
     pub(crate) fn forget(&self) {
         lock(&self.groups).clear();
-        let mut seen = lock(&self.seen);
+        let mut seen = self.seen.lock();
         seen.clear();
         self.last_hit.store(0, Ordering::Release);
     }
@@ -132,6 +151,9 @@ mod tests {
             [1099, 1100, 1300, 1501, 3000, 5000].map(|count| seen_calls.is_seen(shape, count));
         assert_eq!(seen, [false, true, true, false, false, true]);
         assert!(!seen_calls.is_seen(CallShape { peer: 1, ..shape }, 1300));
+        [3000, 10_001].into_iter().for_each(|count| seen_calls.note(shape, count));
+        let seen = [1501, 2999, 4999, 5001].map(|count| seen_calls.is_seen(shape, count));
+        assert_eq!(seen, [true, true, true, false]);
     }
 
     #[test]

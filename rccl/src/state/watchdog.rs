@@ -79,7 +79,7 @@ impl Watched {
         if !ext::is_running() {
             return true;
         }
-        let mut recorder = lock(&state.flight_recorder);
+        let mut recorder = state.flight_recorder.lock();
         recorder.note_time();
         let Some((oldest, marker)) =
             recorder.oldest_unfinished().filter(|_| state.sequence.check().is_ok())

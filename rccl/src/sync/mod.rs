@@ -9,12 +9,14 @@ mod modelled;
 #[path = "../../../hip/src/base/sync/stand_ins.rs"]
 pub(crate) mod stand_ins;
 
-pub(crate) use hip::ext::sync::Deadline;
+pub(crate) use hip::ext::sync::{Deadline, SpinGuard, SpinMutex};
 #[cfg(all(test, loom))]
-pub(crate) use modelled::{AtomicBool, Mutex, MutexGuard, detach, lock, retry, try_lock};
+pub(crate) use modelled::{
+    AtomicBool, Mutex as ModelledSpinMutex, MutexGuard as ModelledSpinGuard, detach, lock, retry,
+};
 #[cfg(not(all(test, loom)))]
 pub(crate) use {
     hip::ext::detach,
-    hip::ext::sync::{lock, retry, try_lock},
-    std::sync::{Mutex, MutexGuard, atomic::AtomicBool},
+    hip::ext::sync::{SpinGuard as ModelledSpinGuard, SpinMutex as ModelledSpinMutex, lock, retry},
+    std::sync::atomic::AtomicBool,
 };

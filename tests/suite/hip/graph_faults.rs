@@ -284,17 +284,27 @@ fn nodes_with_repeated_numbers_all_run() -> Outcome {
     let [counter] = words[..] else { panic!("{} words could be the counter", words.len()) };
 
     for seed in 0..20 {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let (graph, ()) = stream.capture(|cap| {
-            let branches = [cap.clone(), cap.fork()?];
-            let struck = random.usize(1..NODES);
-            parts.iter().enumerate().try_for_each(|(index, part)| {
-                if index == struck {
-                    counter.fetch_sub(random.u32(1..=index as u32), Ordering::Relaxed);
-                }
-                branches[random.usize(..=seed as usize % 2)].fill(part, 7)
+        let capture = |value, repeats| {
+            let mut random = fastrand::Rng::with_seed(seed);
+            stream.clone().capture(|cap| {
+                let branches = [cap.clone(), cap.fork()?];
+                let struck = random.usize(1..NODES);
+                let setback = random.u32(1..=struck as u32);
+                parts.iter().enumerate().try_for_each(|(index, part)| {
+                    if repeats && index == struck {
+                        counter.fetch_sub(setback, Ordering::Relaxed);
+                    }
+                    branches[random.usize(..=seed as usize % 2)].fill(part, value)
+                })
             })
-        })?;
+        };
+        let (graph, ()) = capture(7, true)?;
+        let mut updated = capture(5, false)?.0.instantiate()?;
+        updated.update(&graph)?;
+        stream.zero(&marks)?;
+        stream.launch_graph(&updated)?;
+        assert_same(&stream.download(&marks)?, &[7; NODES]);
+
         let exec = graph.instantiate()?;
         stream.zero(&marks)?;
         stream.launch_graph(&exec)?;

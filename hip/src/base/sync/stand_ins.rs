@@ -41,9 +41,19 @@ impl<T> DerefMut for MutexGuard<'_, T> {
     }
 }
 
-impl<T> From<T> for Mutex<T> {
-    fn from(value: T) -> Self {
+/// These let it stand in for a `SpinMutex` too.
+#[allow(dead_code, reason = "each crate uses only some")]
+impl<T> Mutex<T> {
+    pub(crate) fn new(value: T) -> Self {
         Self { is_held: AtomicBool::new(false), value: value.into() }
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, T> {
+        self.acquire()
+    }
+
+    pub(crate) fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
+        self.try_acquire()
     }
 }
 

@@ -163,9 +163,14 @@ pub(crate) fn lock_within<T>(mutex: &Mutex<T>, deadline: Deadline) -> Option<Mut
     if deadline.is_never() {
         return Some(lock(mutex));
     }
+    try_within(deadline, || try_lock(mutex))
+}
+
+/// Repeats an attempt at a lock until it succeeds or the deadline passes.
+pub(crate) fn try_within<G>(deadline: Deadline, attempt: impl Fn() -> Option<G>) -> Option<G> {
     let mut backoff = Backoff::new(Duration::from_micros(100));
     loop {
-        match try_lock(mutex) {
+        match attempt() {
             None if !deadline.has_passed() => backoff.pause(),
             outcome => return outcome,
         }

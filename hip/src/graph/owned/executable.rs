@@ -43,20 +43,27 @@ struct Held {
 
 impl Executable {
     pub(crate) fn new(graph: &Arc<OwnedGraph>) -> Result<Self> {
+        let layout = {
+            let _current = graph.raw.context.enter()?;
+            graph.layout.for_executable(&graph.raw)?
+        };
         let _copying = graph.copies.as_deref().map(RwLock::write);
         let copies = graph.copies.clone();
         let (whole, resources) = (graph.raw.instantiate()?, Arc::clone(graph.resources()));
         let mut exec = Self {
             held: ManuallyDrop::new(Held { whole, split: None, source: None, copies, resources }),
-            layout: Arc::clone(&graph.layout),
+            layout: Arc::clone(&layout),
             last_launch: Cell::default(),
         };
-        let layout = &graph.layout;
         if !layout.parts.is_empty() {
             let _current = graph.raw.context.enter()?;
             exec.held.source = Some(Arc::clone(graph));
             let split = Box::new(SplitExecutable::new(&graph.resources().device, &layout.parts)?);
-            exec.held.split.insert(split).instantiate(layout, &graph.raw, 0..layout.shape.nodes)?;
+            exec.held.split.insert(split).instantiate(
+                &layout,
+                &graph.raw,
+                0..layout.shape.nodes,
+            )?;
         }
         Ok(exec)
     }

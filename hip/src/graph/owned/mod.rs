@@ -105,7 +105,7 @@ fn destroy(raw: RawGraph, resources: Arc<GraphResources>, executables: &Executab
     let mut executables: Vec<_> = executables.values().filter_map(Weak::upgrade).collect();
     executables.sort_by_key(Arc::as_ptr);
     let destroyed = raw.context.enter().and_then(|_current| {
-        let _unlaunched: Vec<_> = executables.iter().map(|slot| lock(&slot.0)).collect();
+        let _unlaunched: Vec<_> = executables.iter().map(|slot| slot.0.lock()).collect();
         raw.destroy()
     });
     if let Err(error) = destroyed {

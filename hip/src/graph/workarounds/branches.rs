@@ -28,7 +28,7 @@ pub(crate) struct Collective<'a> {
 }
 
 /// Consecutive nodes of the chain, launched as a graph of their own.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Part {
     /// The position after its last node. It starts where the part before it ends.
     pub(crate) end: usize,

@@ -1,5 +1,7 @@
 //! Choosing the workarounds that one finished graph needs.
 
+use std::sync::Arc;
+
 use super::branches::Part;
 use super::shape::Shape;
 use super::{chain, numbers};
@@ -8,7 +10,7 @@ use crate::driver::RawGraph;
 use crate::submit::CapturedCollective;
 
 /// What an executable must know of its graph. It is empty where the driver needs no help.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Layout {
     /// As it was captured.
     pub(crate) shape: Shape,
@@ -27,14 +29,25 @@ impl Layout {
         }
         let _current = context.enter()?;
         let shape = Shape::of(graph)?;
-        let repeats_numbers = needs.checks_node_numbers && numbers::repeat_in(graph)?;
-        let mut parts = Vec::new();
-        if (needs.chains_graphs || repeats_numbers) && shape.has_branches() {
-            parts = chain::rewrite(graph, collectives)?;
-        }
-        if repeats_numbers && parts.is_empty() {
-            parts.push(Part { end: shape.nodes, ..Part::default() });
-        }
-        Ok(Self { shape, parts, repeats_numbers })
+        let is_chained = shape.has_branches() && (needs.chains_graphs || repeats_numbers(graph)?);
+        let parts = if is_chained { chain::rewrite(graph, collectives)? } else { Vec::new() };
+        Ok(Self { shape, parts, repeats_numbers: false })
     }
+
+    /// The layout of a new executable of `graph`, whose device is current. Reading the nodes' numbers
+    /// is slow, and an update does not use them, so it is left until now.
+    pub(crate) fn for_executable(self: &Arc<Self>, graph: &RawGraph) -> Result<Arc<Self>> {
+        if !repeats_numbers(graph)? {
+            return Ok(Arc::clone(self));
+        }
+        let mut layout = Self { repeats_numbers: true, ..Self::clone(self) };
+        if layout.parts.is_empty() {
+            layout.parts.push(Part { end: layout.shape.nodes, ..Part::default() });
+        }
+        Ok(Arc::new(layout))
+    }
+}
+
+fn repeats_numbers(graph: &RawGraph) -> Result<bool> {
+    Ok(graph.context.workarounds.checks_node_numbers && numbers::repeat_in(graph)?)
 }

@@ -3,7 +3,7 @@
 //! HIP numbers each new node from one counter for the process, with no lock. A thread that is
 //! interrupted there sets the counter back, and another thread's graph then repeats some numbers.
 //! Instantiation drops a node whose number it has seen, and all that follow it. No lock of ours can
-//! prevent this, since foreign code adds nodes too, so finished graphs are checked. Copies of nodes
+//! prevent this, since foreign code adds nodes too, so a graph is checked when it is instantiated. Copies of nodes
 //! keep their numbers, and a graph with a repeat is instantiated in parts that have none.
 
 use std::collections::HashSet;

@@ -1,5 +1,6 @@
 //! Allocating and using memory in a capture.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -83,11 +84,9 @@ impl Capture {
                 None => state.resources.hold_allocation(allocation),
             }
             if access == Access::Write
-                && state
-                    .written
-                    .insert(Arc::as_ptr(allocation).addr(), Arc::downgrade(allocation))
-                    .is_none()
+                && let Entry::Vacant(entry) = state.written.entry(Arc::as_ptr(allocation).addr())
             {
+                entry.insert(Arc::downgrade(allocation));
                 allocation.note_writing_graph(&state.resources.launches);
             }
             Ok(())

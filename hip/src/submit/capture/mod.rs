@@ -11,12 +11,13 @@ mod memory;
 mod resources;
 mod rules;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 
 use hip_sys::{hipError_t, hipStreamCaptureMode};
+use rustc_hash::FxHashMap;
 
 pub(crate) use collectives::CapturedCollective;
 use collectives::Collectives;
@@ -40,6 +41,8 @@ pub(crate) struct Capture {
     pub(crate) id: Id,
     pub(crate) start: CaptureStart,
     mode: CaptureMode,
+    /// The id of the origin's timeline.
+    origin: Id,
     /// Whether other code began the driver's capture, and will own the graph.
     pub(crate) is_foreign: bool,
     context: &'static Context,
@@ -58,7 +61,7 @@ pub(crate) struct Capture {
 struct Members {
     streams: Vec<Arc<StreamState>>,
     /// By the id of the timeline.
-    positions: HashMap<Id, usize>,
+    positions: FxHashMap<Id, usize>,
 }
 
 impl Members {
@@ -87,9 +90,9 @@ pub(crate) struct CaptureState {
     collectives: Collectives,
     /// The allocations that have been told that this graph writes to them. The weak reference keeps
     /// each address from being reused.
-    written: HashMap<usize, Weak<Allocation>>,
+    written: FxHashMap<usize, Weak<Allocation>>,
     /// For each guarded memory, by address: how each member has used it.
-    guarded_users: HashMap<usize, BTreeMap<usize, GuardedUse>>,
+    guarded_users: FxHashMap<usize, BTreeMap<usize, GuardedUse>>,
     /// Blocks that forks used. Nothing orders their reuse, so they are not reused.
     held_blocks: Vec<Arc<PoolBlock>>,
 }
@@ -137,6 +140,7 @@ impl Capture {
             id: Id::next(),
             start: CaptureStart { location: call.location, thread },
             mode,
+            origin: origin.timeline.id,
             is_foreign,
             context,
             inside: AtomicUsize::new(0),
@@ -150,8 +154,8 @@ impl Capture {
                 sequences: BTreeMap::new(),
                 has_collective: false,
                 collectives: Collectives::default(),
-                written: HashMap::new(),
-                guarded_users: HashMap::new(),
+                written: FxHashMap::default(),
+                guarded_users: FxHashMap::default(),
                 held_blocks: Vec::new(),
             })),
         });
@@ -207,6 +211,10 @@ impl Capture {
     }
 
     fn position_of(&self, timeline: &Timeline) -> Option<usize> {
+        // The origin is a member from the capture's start to its end.
+        if timeline.id == self.origin {
+            return Some(ORIGIN);
+        }
         lock(&self.members).positions.get(&timeline.id).copied()
     }
 
@@ -225,7 +233,9 @@ impl Capture {
 
     /// Has the graph keep `value`, if the capture is still open.
     pub(crate) fn keep(&self, value: Arc<dyn Send + Sync>) {
-        lock(&self.state).iter_mut().for_each(|state| state.resources.retain(Arc::clone(&value)));
+        if let Some(state) = &mut *lock(&self.state) {
+            state.resources.retain(value);
+        }
     }
 }
 

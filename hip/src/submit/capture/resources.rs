@@ -1,7 +1,8 @@
 //! All that a graph touches, and so keeps alive.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
 
 use super::CapturedCollective;
 use crate::base::Result;
@@ -20,23 +21,23 @@ pub(crate) struct GraphResources {
     pub(crate) footprint: Footprint,
     pub(crate) launches: Arc<Mutex<Usage>>,
     /// The allocations that were made outside the capture, by address.
-    pub(crate) allocations: HashMap<usize, Arc<Allocation>>,
+    pub(crate) allocations: FxHashMap<usize, Arc<Allocation>>,
     /// Of those, the ones allocated in another capture, which a launch must find valid.
     pub(crate) borrowed: Vec<Arc<Allocation>>,
     pub(crate) guarded: Vec<(Arc<GuardedMemory>, GuardedUse)>,
     /// The position of each in `guarded`, by address.
-    guarded_positions: HashMap<usize, usize>,
+    guarded_positions: FxHashMap<usize, usize>,
     /// Sorted, since a launch must follow them in ascending order.
     pub(crate) sequences: Vec<Sequence>,
     /// Noted only where the graph may become a chain.
     pub(crate) collectives: Vec<CapturedCollective>,
     /// The callbacks to run at each launch, by address.
-    pub(crate) hooks: HashMap<usize, Arc<dyn Replay>>,
+    pub(crate) hooks: FxHashMap<usize, Arc<dyn Replay>>,
     pub(crate) has_2d_copy: bool,
     /// How many host nodes this crate has recorded. Any others are a library's.
     pub(crate) host_nodes: usize,
     pub(crate) has_cooperative_launch: bool,
-    retained: HashMap<usize, Arc<dyn Send + Sync>>,
+    retained: FxHashMap<usize, Arc<dyn Send + Sync>>,
     snapshots: Vec<HostBlock>,
     snapshot_bytes: usize,
 }
@@ -48,17 +49,17 @@ impl GraphResources {
             footprint: Footprint::new(&pool),
             pool,
             launches: Arc::default(),
-            allocations: HashMap::new(),
+            allocations: FxHashMap::default(),
             borrowed: Vec::new(),
             guarded: Vec::new(),
-            guarded_positions: HashMap::new(),
+            guarded_positions: FxHashMap::default(),
             sequences: Vec::new(),
             collectives: Vec::new(),
-            hooks: HashMap::new(),
+            hooks: FxHashMap::default(),
             has_2d_copy: false,
             host_nodes: 0,
             has_cooperative_launch: false,
-            retained: HashMap::new(),
+            retained: FxHashMap::default(),
             snapshots: Vec::new(),
             snapshot_bytes: 0,
         }

@@ -4,9 +4,7 @@
 //! forever, and a thread that is blocked inside a collective call holds the lock that an abort
 //! needs. So we count the backlog, and wait in Rust before the driver's queue is full.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
 
 use super::{EnqueueGuard, Timeline, timelines_of};
 use crate::track::counters::Ticket;
@@ -22,8 +20,8 @@ pub(super) const FENCE_INTERVAL: u64 = STREAM_LIMIT / 4;
 pub(super) const COLLECTIVE_WEIGHT: u64 = 4;
 /// How far a stream's share of its device's total may lag.
 const COUNTING_STEP: u64 = 16;
-/// We cannot count other code's launches, so we assume one in each period of this many nanoseconds.
-const FASTEST_LAUNCH: u64 = 1000;
+/// We cannot count other code's launches, so we assume one in each period of this many cycles.
+const FASTEST_LAUNCH: u64 = 2000;
 
 #[derive(Default)]
 pub(super) struct Backlog {
@@ -32,14 +30,25 @@ pub(super) struct Backlog {
     /// Whether other code may enqueue on the stream.
     is_shared: AtomicBool,
     /// When the last collective call ended, and the total time between such calls since the stream
-    /// last had none unfinished. Both are in nanoseconds, and are used under the enqueue lock.
+    /// last had none unfinished. Both are in cycles, and are used under the enqueue lock.
     last_call: AtomicU64,
     time_between_calls: AtomicU64,
 }
 
+/// The processor's count of cycles, which costs a third of what the clock does.
+#[cfg(target_arch = "x86_64")]
+#[inline]
 fn now() -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+/// The cycles of a processor of 2 GHz.
+#[cfg(not(target_arch = "x86_64"))]
+fn now() -> u64 {
+    use std::{sync::LazyLock, time::Instant};
     static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_nanos() as u64
+    2 * START.elapsed().as_nanos() as u64
 }
 
 impl Timeline {
@@ -93,6 +102,7 @@ impl EnqueueGuard<'_> {
         self.seems_full() && self.is_full_after_refresh()
     }
 
+    #[inline]
     fn add_time_between_calls(&self) {
         let Backlog { last_call, time_between_calls, .. } = &self.timeline.backlog;
         let now = now();

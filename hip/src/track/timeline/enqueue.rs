@@ -69,7 +69,7 @@ impl<'a> EnqueueGuard<'a> {
         if health.is_collective {
             self.begin_collective(ticket, if is_own { Arc::as_ptr(health).addr() } else { 0 });
         }
-        let mut dependencies = lock(&self.timeline.dependencies);
+        let mut dependencies = self.timeline.dependencies.lock();
         dependencies.add(health, item, ticket, is_own, self.timeline.completed());
         if dependencies.wants_fence() {
             self.request_fence();
@@ -112,7 +112,7 @@ impl<'a> EnqueueGuard<'a> {
     fn extend_backlog(&self) {
         let timeline = self.timeline;
         if timeline.is_undercounted() {
-            let _watches = lock(&timeline.dependencies);
+            let _watches = timeline.dependencies.lock();
             timeline.count_backlog();
         }
         let unfenced_since = timeline.backlog_start().max(timeline.fenced.load(Ordering::Relaxed));
@@ -125,9 +125,9 @@ impl<'a> EnqueueGuard<'a> {
     /// failed.
     pub(crate) fn inherit_dependencies(&mut self, ticket: Ticket, source: &Marker) -> Result<()> {
         let (source, source_ticket) = (&*source.timeline, source.ticket);
-        let known = lock(&self.timeline.dependencies).inherited_from(source.id);
+        let known = self.timeline.dependencies.lock().inherited_from(source.id);
         let inherited = {
-            let mut dependencies = lock(&source.dependencies);
+            let mut dependencies = source.dependencies.lock();
             if let Some(error) = dependencies.failure_at(source_ticket, source.completed()) {
                 return Err(error.clone());
             }
@@ -137,13 +137,13 @@ impl<'a> EnqueueGuard<'a> {
             dependencies.covering(known, source_ticket)
         };
         self.add_dependencies(ticket, inherited);
-        lock(&self.timeline.dependencies).note_inherited(source.id, source_ticket);
+        self.timeline.dependencies.lock().note_inherited(source.id, source_ticket);
         Ok(())
     }
 
     /// Like `inherit_dependencies`, for work that may have failed already. This stream then fails too.
     pub(crate) fn inherit_failed_dependencies(&mut self, ticket: Ticket, source: &Marker) {
-        let inherited = lock(&source.timeline.dependencies).covering(Ticket::ZERO, source.ticket);
+        let inherited = source.timeline.dependencies.lock().covering(Ticket::ZERO, source.ticket);
         self.add_dependencies(ticket, inherited);
     }
 

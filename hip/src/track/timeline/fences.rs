@@ -12,7 +12,7 @@ use hip_sys::hipError_t;
 
 use super::{EnqueueGuard, Marker, Timeline};
 use crate::base::Result;
-use crate::base::sync::{Deadline, MutexGuard, lock, lock_within, try_lock};
+use crate::base::sync::{Deadline, ModelledSpinGuard, try_within};
 use crate::driver::{RawEvent, ffi};
 use crate::track::counters::Ticket;
 
@@ -33,12 +33,12 @@ pub(super) struct Fences(VecDeque<Fence>);
 /// A timeline whose fence lock is held.
 pub(super) struct FenceGuard<'a> {
     timeline: &'a Timeline,
-    fences: MutexGuard<'a, Fences>,
+    fences: ModelledSpinGuard<'a, Fences>,
 }
 
 impl Timeline {
     pub(super) fn lock_fences(&self) -> FenceGuard<'_> {
-        FenceGuard { timeline: self, fences: lock(&self.fences) }
+        FenceGuard { timeline: self, fences: self.fences.lock() }
     }
 
     /// Blocks until no thread is still asking the driver about a stream that is closed and done.
@@ -47,7 +47,7 @@ impl Timeline {
     }
 
     pub(super) fn try_lock_fences(&self) -> Option<FenceGuard<'_>> {
-        try_lock(&self.fences).map(|fences| FenceGuard { timeline: self, fences })
+        self.fences.try_lock().map(|fences| FenceGuard { timeline: self, fences })
     }
 }
 
@@ -95,14 +95,14 @@ impl FenceGuard<'_> {
         // Before HIP 6.1, a foreign capture in global mode bars this call even on a relaxed thread.
         // It lets an event be queried.
         if status == hipError_t::hipErrorStreamCaptureUnsupported {
-            return self.record(RawEvent::UNTIMED).map(|_| false);
+            return self.record(RawEvent::UNTIMED, |_| false);
         }
         if context.check_ready("hipStreamQuery", status)? {
             self.retire(submitted);
             return Ok(timeline.is_done(ticket));
         }
         if !may_skip_fence || submitted > ticket {
-            self.record(RawEvent::UNTIMED)?;
+            self.record(RawEvent::UNTIMED, |_| ())?;
         }
         Ok(false)
     }
@@ -145,20 +145,22 @@ impl FenceGuard<'_> {
     }
 
     /// Records a fence for all published tickets, the last of which is not done.
-    fn record(&mut self, flags: u32) -> Result<Arc<RawEvent>> {
+    /// The result is what `keep` makes of its event.
+    fn record<R>(&mut self, flags: u32, keep: impl FnOnce(&Arc<RawEvent>) -> R) -> Result<R> {
         let timeline = self.timeline;
         let ticket = timeline.submitted();
         let _current = timeline.context.make_current()?;
         let event = Arc::new(RawEvent::recycled(timeline.context, flags)?);
         // SAFETY: a stream with an unfinished ticket is live, and its device is current.
         unsafe { event.record(timeline.raw()) }?;
-        self.fences.0.push_back(Fence { ticket, event: Arc::clone(&event) });
+        let kept = keep(&event);
+        self.fences.0.push_back(Fence { ticket, event });
         timeline.fenced.store(ticket, Ordering::Relaxed);
         timeline.wants_fence.store(false, Ordering::Relaxed);
         if self.fences.0.len().is_multiple_of(RETIRE_EVERY) {
             self.retire_finished()?;
         }
-        Ok(event)
+        Ok(kept)
     }
 }
 
@@ -167,20 +169,20 @@ impl EnqueueGuard<'_> {
     pub(crate) fn record_event(&self, flags: u32) -> Result<Arc<RawEvent>> {
         let mut locked = self.timeline.lock_fences();
         self.publish();
-        locked.record(flags)
+        locked.record(flags, Arc::clone)
     }
 
     /// Records a fence if it can. Otherwise whoever needs the fence records it later, and sees the
     /// error.
     pub(super) fn fence_if_possible(&self) {
         let timeline = self.timeline;
-        let fences = try_lock(&timeline.fences)
-            .or_else(|| lock_within(&timeline.fences, Deadline::after(FENCE_LOCK_TIMEOUT)));
-        let Some(mut locked) = fences.map(|fences| FenceGuard { timeline, fences }) else { return };
+        let attempt = || timeline.try_lock_fences();
+        let locked = attempt().or_else(|| try_within(Deadline::after(FENCE_LOCK_TIMEOUT), attempt));
+        let Some(mut locked) = locked else { return };
         if !timeline.is_done(timeline.submitted())
             && !timeline.is_observed()
             && timeline.is_in_foreign_capture().is_ok_and(|is_capturing| !is_capturing)
-            && let Err(error) = locked.record(RawEvent::UNTIMED)
+            && let Err(error) = locked.record(RawEvent::UNTIMED, |_| ())
         {
             log::debug!("cannot record a fence: {error}");
         }
@@ -206,7 +208,7 @@ impl EnqueueGuard<'_> {
         }
         let event = match locked.covering(ticket) {
             Some(index) => Arc::clone(&locked.fences.0[index].event),
-            None => locked.record(RawEvent::UNTIMED)?,
+            None => locked.record(RawEvent::UNTIMED, Arc::clone)?,
         };
         let context = self.timeline.context;
         let _current = context.make_current()?;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Timeline;
-use crate::base::sync::lock;
 use crate::base::{Result, process};
 use crate::track::counters::Ticket;
 use crate::track::health::Health;
@@ -60,7 +59,7 @@ impl Marker {
         if self.is_on(&oldest.timeline) {
             self.ticket > oldest.ticket
         } else {
-            lock(&self.timeline.dependencies).inherits(health, self.ticket)
+            self.timeline.dependencies.lock().inherits(health, self.ticket)
         }
     }
 

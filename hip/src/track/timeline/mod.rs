@@ -23,7 +23,7 @@ pub(crate) use wait::Wait;
 
 use super::counters::{AtomicTicket, Id, ModelledAtomicTicket, Ticket};
 use super::health::{Dependencies, deliver_failures, failure_count};
-use crate::base::sync::{AtomicBool, Mutex, lock};
+use crate::base::sync::{AtomicBool, ModelledSpinMutex, Mutex, lock};
 use crate::base::{Call, Error, Result};
 use crate::driver::{Context, Handle, ffi};
 
@@ -73,8 +73,8 @@ pub(crate) struct Timeline {
     is_retired: sync::atomic::AtomicBool,
     /// The streams that it has lately waited for, by id, and up to which ticket.
     waited_for: sync::Mutex<Vec<(Id, Ticket)>>,
-    fences: Mutex<Fences>,
-    dependencies: Mutex<Dependencies>,
+    fences: ModelledSpinMutex<Fences>,
+    dependencies: ModelledSpinMutex<Dependencies>,
     releases: Mutex<Releases>,
     conditions: Conditions,
 }
@@ -107,8 +107,8 @@ impl Timeline {
             is_closed: AtomicBool::new(false),
             is_retired: false.into(),
             waited_for: sync::Mutex::default(),
-            fences: Mutex::default(),
-            dependencies: Mutex::default(),
+            fences: ModelledSpinMutex::default(),
+            dependencies: ModelledSpinMutex::default(),
             releases: Mutex::default(),
             conditions: Conditions::default(),
         });
@@ -192,7 +192,7 @@ impl Timeline {
 
     #[cold]
     fn check_dependencies(&self, ticket: Ticket) -> Result<()> {
-        let mut dependencies = lock(&self.dependencies);
+        let mut dependencies = self.dependencies.lock();
         let failures = failure_count();
         let failure = dependencies.failure_at(ticket, self.completed()).cloned();
         if !dependencies.has_failed() {
@@ -227,7 +227,7 @@ impl Timeline {
 
     /// Fails all work that is not yet known to be done.
     pub(crate) fn fail(&self, error: &Error) {
-        let mut dependencies = lock(&self.dependencies);
+        let mut dependencies = self.dependencies.lock();
         dependencies.fail(self.completed() + 1, error);
     }
 
@@ -266,7 +266,7 @@ impl Timeline {
 
     /// The first ticket that may be waiting for another rank, and the last call on its communicator.
     pub(crate) fn oldest_collective(&self) -> Option<(Ticket, Call)> {
-        let (first, call) = lock(&self.dependencies).first_collective()?;
+        let (first, call) = self.dependencies.lock().first_collective()?;
         Some((first.max(self.completed() + 1), call))
     }
 
@@ -275,7 +275,7 @@ impl Timeline {
         if self.has_unfinished_collective() {
             deliver_failures();
         }
-        let mut dependencies = lock(&self.dependencies);
+        let mut dependencies = self.dependencies.lock();
         let was_completed = self.completed();
         if let Some(first_held) = dependencies.first_held(was_completed) {
             self.stopped.raise_to(ticket);

@@ -55,7 +55,7 @@ impl Timeline {
         if self.is_done(ticket) {
             return Ok(());
         }
-        let spin = if wait.spins { self.context.driver.capabilities.spin } else { Duration::ZERO };
+        let spin = if wait.spins { self.context.driver.spin_time } else { Duration::ZERO };
         let mut backoff = Backoff::new(spin);
         let fenceless = Deadline::after(FENCE_AFTER);
         while !self.poll_for(wait.call, ticket, guard, !fenceless.has_passed())?.unwrap_or(false) {

@@ -12,7 +12,7 @@ use hip::Result;
 use crate::flight::FlightRecorder;
 use crate::library::QueueLoad;
 use crate::state::CommState;
-use crate::sync::{lock, retry};
+use crate::sync::retry;
 
 /// How many unfinished batches a communicator admits, however small they are.
 const MOST_BATCHES: u64 = 1024;
@@ -50,7 +50,7 @@ pub(super) fn make_room(state: &Arc<CommState>, load: QueueLoad) -> Result<()> {
 #[cold]
 fn await_room(state: &Arc<CommState>, load: QueueLoad) -> Result<()> {
     let has_room = || loop {
-        let mut recorder = lock(&state.flight_recorder);
+        let mut recorder = state.flight_recorder.lock();
         let Some((_, oldest)) = recorder.oldest_unfinished() else { return Some(()) };
         if can_fit(state, recorder.unfinished_load() + load) {
             return Some(());

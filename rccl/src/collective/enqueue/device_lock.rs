@@ -3,18 +3,18 @@
 //! Calls on two communicators of one device must not run in parallel, since the library can keep one
 //! launch order for both.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use hip::Result;
 use smallvec::SmallVec;
 
 use crate::state::CommState;
-use crate::sync::{retry, try_lock};
+use crate::sync::{SpinGuard, SpinMutex, retry};
 
 /// On a machine with more devices than this, several share a lock.
-static DEVICE_LOCKS: [Mutex<()>; 64] = [const { Mutex::new(()) }; 64];
+static DEVICE_LOCKS: [SpinMutex<()>; 64] = [const { SpinMutex::new(()) }; 64];
 
-type DeviceGuard = MutexGuard<'static, ()>;
+type DeviceGuard = SpinGuard<'static, ()>;
 
 #[inline]
 fn index_of(state: &CommState) -> usize {
@@ -25,7 +25,7 @@ fn index_of(state: &CommState) -> usize {
 #[inline]
 pub(super) fn lock(state: &Arc<CommState>) -> Result<DeviceGuard> {
     let mutex = &DEVICE_LOCKS[index_of(state)];
-    retry(|| try_lock(mutex), |waited| state.check_waited(waited))
+    retry(|| mutex.try_lock(), |waited| state.check_waited(waited))
 }
 
 /// Locks the devices of all these communicators, each once and in ascending order.

@@ -1,11 +1,11 @@
 //! Enqueuing the calls of a group, which may be on several communicators and streams.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 
 use hip::ext::{self, Submission};
 use hip::{Error, Result, Stream};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::batch::Batch;
@@ -14,7 +14,6 @@ use super::{device_lock, on_helper, tracking};
 use crate::collective::call::PlannedCall;
 use crate::library::QueueLoad;
 use crate::state::{CommState, GroupDigest};
-use crate::sync::lock;
 
 /// A group with more copies to its own rank than this may fill the driver's queue with them.
 const MOST_UNCOUNTED_COPIES: usize = 64;
@@ -30,8 +29,8 @@ pub(in crate::collective) fn enqueue(calls: &[PlannedCall<'_>]) -> Result<()> {
         return Err(mixed_captures());
     }
     let mut main_streams: Vec<&Stream> = Vec::new();
-    let (mut stream_indices, mut builders) = (HashMap::new(), HashMap::new());
-    let (mut joins, mut joined) = (Vec::new(), HashSet::new());
+    let (mut stream_indices, mut builders) = (FxHashMap::default(), FxHashMap::default());
+    let (mut joins, mut joined) = (Vec::new(), FxHashSet::default());
     let mut placed = Vec::with_capacity(calls.len());
     for call in calls {
         let builder = builders.entry(Arc::as_ptr(call.owner)).or_insert_with(|| {
@@ -87,16 +86,18 @@ fn submit<'env>(
     }
     let mut copies = 0;
     for &(call, index) in calls {
-        if let Some((from, to)) = &call.plan.local_copy {
+        if let Some((from, to)) = call.plan.local_copy.as_deref() {
             works[index].copy_buffer(from, to)?;
             copies += 1;
         }
     }
-    for &(call, index) in calls {
-        drop(tracking::enter(call.state(), &mut works[index], call.plan.operation));
+    for run in calls.chunk_by(|(a, _), (b, _)| Arc::ptr_eq(a.owner, b.owner)) {
+        let ((first, index), operations) =
+            (run[0], run.iter().map(|(call, _)| &call.plan.operation));
+        drop(tracking::enter(first.state(), &mut works[index], operations));
     }
     for batch in batches {
-        batch.count_load(&mut lock(&batch.state().flight_recorder), is_capturing);
+        batch.count_load(&mut batch.state().flight_recorder.lock(), is_capturing);
     }
 
     let states: SmallVec<[_; 1]> = batches.iter().map(Batch::state).collect();
@@ -143,7 +144,7 @@ impl<'a> BatchBuilder<'a> {
         batch.has_collective |= own.has_collective;
         for step in call.plan.steps.iter().filter(|step| step.primitive.is_collective()) {
             self.collectives += 1;
-            (step.shape(true), step.count).hash(&mut self.digest);
+            self.digest.write_u128(step.shape(true).key(step.count));
         }
     }
 

@@ -20,7 +20,7 @@ pub(super) struct RawCall<'a> {
     pub(super) state: &'a Arc<CommState>,
     /// As an address, so that it can go to a helper thread.
     pub(super) stream: usize,
-    pub(super) plan: &'a Plan,
+    pub(super) plan: &'a Plan<'a>,
 }
 
 impl<'a> RawCall<'a> {
@@ -52,10 +52,11 @@ pub(super) fn enqueue_group(states: &[&Arc<CommState>], calls: &[RawCall<'_>]) -
     let guards = states.iter().map(|state| state.lock()).collect::<Result<SmallVec<[_; 1]>>>()?;
     let mut operators = ScaledOperators::default();
     let outcome = in_c_group(states, || {
-        calls.iter().try_for_each(|call| {
-            let _current = ext::make_current(&call.state.device)?;
-            let index = states.partition_point(|state| state.sequence < call.state.sequence);
-            enqueue_steps(&guards[index], call, &mut operators)
+        calls.chunk_by(|a, b| Arc::ptr_eq(a.state, b.state)).try_for_each(|run| {
+            let own = run[0].state;
+            let _current = ext::make_current(&own.device)?;
+            let guard = &guards[states.partition_point(|state| state.sequence < own.sequence)];
+            run.iter().try_for_each(|call| enqueue_steps(guard, call, &mut operators))
         })
     });
     // SAFETY: the locks are still held.

@@ -32,8 +32,9 @@ pub(super) fn enqueue(
 ) -> Result<()> {
     let states: Vec<_> = batches.iter().map(Batch::state).collect();
     let owned_states: Vec<Arc<CommState>> = states.iter().copied().cloned().collect();
-    let own = |call: &RawCall<'_>| (Arc::clone(call.state), call.stream, call.plan.clone());
-    let owned_calls: Arc<Vec<(Arc<CommState>, usize, Plan)>> =
+    let own =
+        |call: &RawCall<'_>| (Arc::clone(call.state), call.stream, call.plan.clone().into_owned());
+    let owned_calls: Arc<Vec<(Arc<CommState>, usize, Plan<'static>)>> =
         Arc::new(calls.iter().map(own).collect());
     let for_helper = Arc::clone(&owned_calls);
     let mut task = ext::spawn(&states[0].device, move || {

@@ -30,10 +30,10 @@ fn submit<'env>(
     tracking::declare(work, call)?;
     batch.check_previous_stream(work)?;
     batch.follow_sequence(work)?;
-    if let Some((from, to)) = &call.plan.local_copy {
+    if let Some((from, to)) = call.plan.local_copy.as_deref() {
         work.copy_buffer(from, to)?;
     }
-    batch.count_load(&mut tracking::enter(state, work, call.plan.operation), is_capturing);
+    batch.count_load(&mut tracking::enter(state, work, [&call.plan.operation]), is_capturing);
 
     let raw_call = RawCall::new(call, work);
     let may_block = stream_may_block || batch.may_block(is_capturing);

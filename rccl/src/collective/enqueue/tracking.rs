@@ -1,6 +1,6 @@
 //! Making each call known to what tracks it: `hip`, the registrations, and the flight recorder.
 
-use std::sync::{Arc, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use hip::Result;
 use hip::ext::{Replay, Submission};
@@ -10,7 +10,7 @@ use crate::collective::call::PlannedCall;
 use crate::flight::{FlightRecorder, Operation, OperationKind};
 use crate::library::Feature;
 use crate::state::{CapturedCalls, CommOwner, CommState, watchdog};
-use crate::sync::lock;
+use crate::sync::{SpinGuard, lock};
 
 /// Checks that the communicator and the library can take the call, and makes `work` keep its buffers.
 #[inline]
@@ -32,22 +32,26 @@ pub(super) fn declare<'env>(
     Ok(())
 }
 
-/// Enters an operation in the flight recorder, which starts its deadline. Returns the locked recorder.
+/// Enters operations in the flight recorder, which starts their deadlines. Returns the locked
+/// recorder.
 #[inline]
-pub(super) fn enter<'a>(
+pub(super) fn enter<'a, 'b>(
     state: &'a Arc<CommState>,
     work: &mut Submission<'_>,
-    operation: Operation,
-) -> MutexGuard<'a, FlightRecorder> {
+    operations: impl IntoIterator<Item = &'b Operation>,
+) -> SpinGuard<'a, FlightRecorder> {
     if state.size > 1 {
         // Without an event after it, a timeout could not tell this operation from a later one.
         work.mark_exactly();
     }
-    let mut recorder = lock(&state.flight_recorder);
-    recorder.push(operation, work.marker());
-    match work.capture_id() {
-        None => watchdog::watch(state),
-        Some(capture) => note_captured(state, capture, operation),
+    let mut recorder = state.flight_recorder.lock();
+    for operation in operations {
+        let marker = work.marker_reusing(recorder.spare_marker());
+        recorder.push(operation, marker);
+        match work.capture_id() {
+            None => watchdog::watch(state),
+            Some(capture) => note_captured(state, capture, *operation),
+        }
     }
     recorder
 }
@@ -91,7 +95,7 @@ impl Replay for CapturedCalls {
     fn replayed(&self, launch: &mut Submission<'_>) {
         let operation = Operation::without_data(OperationKind::GraphLaunch, launch.location());
         let state = &self.owner.0;
-        let mut recorder = enter(state, launch, operation);
+        let mut recorder = enter(state, launch, [&operation]);
         recorder.note_graph(&self.calls);
         if self.exclusion.get().is_some() {
             // A full queue makes the next call wait. Other launches need no room.

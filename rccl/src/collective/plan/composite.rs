@@ -9,12 +9,12 @@ use crate::library::Primitive;
 use crate::library::workarounds::can_call_composite;
 
 impl Planner<'_> {
-    pub(crate) fn gather<T: Element>(
+    pub(crate) fn gather<'b, T: Element>(
         &self,
-        input: &Buffer<T>,
-        output: Option<&Buffer<T>>,
+        input: &'b Buffer<T>,
+        output: Option<&'b Buffer<T>>,
         root: usize,
-    ) -> Result<Plan> {
+    ) -> Result<Plan<'b>> {
         let (plan, output) = self.plan_to_root(input, self.state.size, output, root)?;
         if self.can_call(Primitive::Gather) {
             return Ok(plan.with_step(Step::copying(
@@ -29,12 +29,12 @@ impl Planner<'_> {
         self.exchange(plan, vec![(root, input.to_bytes())], incoming.unwrap_or_default())
     }
 
-    pub(crate) fn scatter<T: Element>(
+    pub(crate) fn scatter<'b, T: Element>(
         &self,
-        input: Option<&Buffer<T>>,
-        output: &Buffer<T>,
+        input: Option<&'b Buffer<T>>,
+        output: &'b Buffer<T>,
         root: usize,
-    ) -> Result<Plan> {
+    ) -> Result<Plan<'b>> {
         let (plan, input) = self.plan_from_root(input, self.state.size, output, root)?;
         if self.can_call(Primitive::Scatter) {
             return Ok(plan.with_step(Step::copying(
@@ -49,11 +49,11 @@ impl Planner<'_> {
         self.exchange(plan, outgoing.unwrap_or_default(), vec![(root, output.to_bytes())])
     }
 
-    pub(crate) fn all_to_all<T: Element>(
+    pub(crate) fn all_to_all<'b, T: Element>(
         &self,
-        input: &Buffer<T>,
-        output: &Buffer<T>,
-    ) -> Result<Plan> {
+        input: &'b Buffer<T>,
+        output: &'b Buffer<T>,
+    ) -> Result<Plan<'b>> {
         let size = self.state.size;
         let plan = self.plan(input, input.len() / size, None, Some(input), Some(output))?;
         if !input.len().is_multiple_of(size) {
@@ -76,12 +76,12 @@ impl Planner<'_> {
         self.exchange(plan, self.even_pieces(input)?, self.even_pieces(output)?)
     }
 
-    pub(crate) fn all_gather_uneven<T: Element>(
+    pub(crate) fn all_gather_uneven<'b, T: Element>(
         &self,
-        input: &Buffer<T>,
-        output: &Buffer<T>,
+        input: &'b Buffer<T>,
+        output: &'b Buffer<T>,
         counts: &[usize],
-    ) -> Result<Plan> {
+    ) -> Result<Plan<'b>> {
         let plan = self.plan(input, input.len(), None, Some(input), Some(output))?;
         let incoming = self.pieces("output", output, counts)?;
         let own = self.state.rank;
@@ -100,13 +100,13 @@ impl Planner<'_> {
         )
     }
 
-    pub(crate) fn all_to_all_uneven<T: Element>(
+    pub(crate) fn all_to_all_uneven<'b, T: Element>(
         &self,
-        input: &Buffer<T>,
+        input: &'b Buffer<T>,
         input_counts: &[usize],
-        output: &Buffer<T>,
+        output: &'b Buffer<T>,
         output_counts: &[usize],
-    ) -> Result<Plan> {
+    ) -> Result<Plan<'b>> {
         let plan = self.plan(input, input.len(), None, Some(input), Some(output))?;
         self.check_apart(input, output)?;
         self.exchange(
@@ -162,7 +162,12 @@ impl Planner<'_> {
     }
 
     /// Adds a send or a receive for each piece, and a copy for this rank's own.
-    fn exchange(&self, mut plan: Plan, outgoing: Vec<Piece>, incoming: Vec<Piece>) -> Result<Plan> {
+    fn exchange<'b>(
+        &self,
+        mut plan: Plan<'b>,
+        outgoing: Vec<Piece>,
+        incoming: Vec<Piece>,
+    ) -> Result<Plan<'b>> {
         let own = self.state.rank;
         let own_piece = |pieces: &[Piece]| {
             pieces.iter().find(|(peer, _)| *peer == own).map(|(_, piece)| piece.clone())
@@ -197,7 +202,7 @@ impl Planner<'_> {
         &self,
         from: Buffer<u8>,
         to: Buffer<u8>,
-    ) -> Result<Option<(Buffer<u8>, Buffer<u8>)>> {
+    ) -> Result<Option<Box<(Buffer<u8>, Buffer<u8>)>>> {
         if from.len() != to.len() {
             return Err(self.refuse(format_args!(
                 "this rank sends {} bytes to itself, but receives {}",
@@ -206,7 +211,7 @@ impl Planner<'_> {
             )));
         }
         self.check_overlap(&to, 0, &from)?;
-        Ok((from.address() != to.address()).then_some((from, to)))
+        Ok((from.address() != to.address()).then(|| Box::new((from, to))))
     }
 }
 

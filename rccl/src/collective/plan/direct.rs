@@ -9,52 +9,52 @@ use crate::library::workarounds::{direct_kernel_type, scaled_at_once};
 use crate::library::{Primitive, ReduceOp};
 
 impl Planner<'_> {
-    #[inline]
-    pub(crate) fn all_reduce<T: Numeric>(
+    #[inline(always)]
+    pub(crate) fn all_reduce<'b, T: Numeric>(
         &self,
-        input: &Buffer<T>,
-        output: &Buffer<T>,
+        input: &'b Buffer<T>,
+        output: &'b Buffer<T>,
         op: ReduceOp,
-    ) -> Result<Plan> {
+    ) -> Result<Plan<'b>> {
         let plan = self.plan(input, input.len(), None, Some(input), Some(output))?;
         self.check_fit("output", output, 1, input)?;
         self.reducing(plan, Primitive::AllReduce, input, op)
     }
 
-    pub(crate) fn reduce<T: Numeric>(
+    pub(crate) fn reduce<'b, T: Numeric>(
         &self,
-        input: &Buffer<T>,
-        output: Option<&Buffer<T>>,
+        input: &'b Buffer<T>,
+        output: Option<&'b Buffer<T>>,
         op: ReduceOp,
         root: usize,
-    ) -> Result<Plan> {
+    ) -> Result<Plan<'b>> {
         let (plan, _) = self.plan_to_root(input, 1, output, root)?;
         self.reducing(plan, Primitive::Reduce, input, op)
     }
 
-    pub(crate) fn reduce_scatter<T: Numeric>(
+    pub(crate) fn reduce_scatter<'b, T: Numeric>(
         &self,
-        input: &Buffer<T>,
-        output: &Buffer<T>,
+        input: &'b Buffer<T>,
+        output: &'b Buffer<T>,
         op: ReduceOp,
-    ) -> Result<Plan> {
+    ) -> Result<Plan<'b>> {
         let plan = self.plan(input, output.len(), None, Some(input), Some(output))?;
         self.check_fit("input", input, self.state.size, output)?;
         self.reducing(plan, Primitive::ReduceScatter, input, op)
     }
 
     /// An all-reduce of one byte, which no rank can finish before every rank has begun it.
-    pub(crate) fn barrier(&self, scratch: &Buffer<u8>) -> Result<Plan> {
-        let plan = self.all_reduce(scratch, scratch, ReduceOp::Max)?;
+    pub(crate) fn barrier(&self, scratch: &Buffer<u8>) -> Result<Plan<'static>> {
+        let plan = self.all_reduce(scratch, scratch, ReduceOp::Max)?.into_owned();
         Ok(Plan { operation: Operation::without_data(self.kind, self.location), ..plan })
     }
 
-    pub(crate) fn broadcast<T: Element>(
+    pub(crate) fn broadcast<'b, T: Element>(
         &self,
-        input: Option<&Buffer<T>>,
-        output: &Buffer<T>,
+        input: Option<&'b Buffer<T>>,
+        output: &'b Buffer<T>,
         root: usize,
-    ) -> Result<Plan> {
+    ) -> Result<Plan<'b>> {
         let (plan, input) = self.plan_from_root(input, 1, output, root)?;
         Ok(plan.with_step(Step::copying(
             Primitive::Broadcast,
@@ -65,11 +65,11 @@ impl Planner<'_> {
         )))
     }
 
-    pub(crate) fn all_gather<T: Element>(
+    pub(crate) fn all_gather<'b, T: Element>(
         &self,
-        input: &Buffer<T>,
-        output: &Buffer<T>,
-    ) -> Result<Plan> {
+        input: &'b Buffer<T>,
+        output: &'b Buffer<T>,
+    ) -> Result<Plan<'b>> {
         let plan = self.plan(input, input.len(), None, Some(input), Some(output))?;
         self.check_fit("output", output, self.state.size, input)?;
         let (from, to) = (input.address(), output.address());
@@ -82,7 +82,11 @@ impl Planner<'_> {
         }))
     }
 
-    pub(crate) fn send<T: Element>(&self, input: &Buffer<T>, peer: usize) -> Result<Plan> {
+    pub(crate) fn send<'b, T: Element>(
+        &self,
+        input: &'b Buffer<T>,
+        peer: usize,
+    ) -> Result<Plan<'b>> {
         let mut plan = self.plan(input, input.len(), Some(peer), Some(input), None)?;
         plan.steps.push(Step::copying(
             Primitive::Send,
@@ -94,7 +98,11 @@ impl Planner<'_> {
         Ok(plan)
     }
 
-    pub(crate) fn recv<T: Element>(&self, output: &Buffer<T>, peer: usize) -> Result<Plan> {
+    pub(crate) fn recv<'b, T: Element>(
+        &self,
+        output: &'b Buffer<T>,
+        peer: usize,
+    ) -> Result<Plan<'b>> {
         let mut plan = self.plan(output, output.len(), Some(peer), None, Some(output))?;
         plan.steps.push(Step::copying(
             Primitive::Recv,
@@ -107,22 +115,22 @@ impl Planner<'_> {
     }
 
     /// Adds the step of a reduction to `plan`.
-    #[inline]
-    fn reducing<T: Numeric>(
+    #[inline(always)]
+    fn reducing<'b, T: Numeric>(
         &self,
-        mut plan: Plan,
+        mut plan: Plan<'b>,
         primitive: Primitive,
         typed: &Buffer<T>,
         op: ReduceOp,
-    ) -> Result<Plan> {
+    ) -> Result<Plan<'b>> {
         let (state, element) = (self.state, typed.dtype());
         plan.operation.op = Some(op);
         let (dtype, op) = state.library.reduction(element, op, &state.device, state.size)?;
         let Operation { count, peer, .. } = plan.operation;
         let bytes = Step::copying(
             primitive,
-            address(plan.source.as_ref()),
-            address(plan.destination.as_ref()),
+            address(plan.source.as_deref()),
+            address(plan.destination.as_deref()),
             count,
             peer.unwrap_or(0),
         );

@@ -2,6 +2,7 @@
 
 use std::panic::Location;
 
+use hip::ext::ByteView;
 use hip::{Buffer, Element, Error, Result};
 use smallvec::SmallVec;
 
@@ -26,15 +27,15 @@ impl Planner<'_> {
 
     /// Checks the peer, the devices and the types, and starts a plan with no steps. `typed` gives the
     /// element type, so it must be a buffer that every rank has.
-    #[inline]
-    pub(super) fn plan<T: Element>(
+    #[inline(always)]
+    pub(super) fn plan<'b, T: Element>(
         &self,
         typed: &Buffer<T>,
         count: usize,
         peer: Option<usize>,
-        input: Option<&Buffer<T>>,
-        output: Option<&Buffer<T>>,
-    ) -> Result<Plan> {
+        input: Option<&'b Buffer<T>>,
+        output: Option<&'b Buffer<T>>,
+    ) -> Result<Plan<'b>> {
         if let Some(peer) = peer.filter(|&peer| peer >= self.state.size) {
             let role = if self.kind.is_point_to_point() { "peer" } else { "root" };
             return Err(self.refuse(format_args!(
@@ -71,8 +72,8 @@ impl Planner<'_> {
                 peer,
                 location: self.location,
             },
-            source: input.map(Buffer::to_bytes),
-            destination: output.map(Buffer::to_bytes),
+            source: input.map(ByteView::of),
+            destination: output.map(ByteView::of),
             steps: SmallVec::new(),
             local_copy: None,
         })
@@ -83,9 +84,9 @@ impl Planner<'_> {
         &self,
         input: Option<&'b Buffer<T>>,
         parts: usize,
-        output: &Buffer<T>,
+        output: &'b Buffer<T>,
         root: usize,
-    ) -> Result<(Plan, Option<&'b Buffer<T>>)> {
+    ) -> Result<(Plan<'b>, Option<&'b Buffer<T>>)> {
         let input = self.at_root(root, "input", input)?;
         let plan = self.plan(output, output.len(), Some(root), input, Some(output))?;
         input.map_or(Ok(()), |input| self.check_fit("input", input, parts, output))?;
@@ -95,11 +96,11 @@ impl Planner<'_> {
     /// Starts a plan for data that goes to the root. Also returns the output, if this rank is the root.
     pub(super) fn plan_to_root<'b, T: Element>(
         &self,
-        input: &Buffer<T>,
+        input: &'b Buffer<T>,
         parts: usize,
         output: Option<&'b Buffer<T>>,
         root: usize,
-    ) -> Result<(Plan, Option<&'b Buffer<T>>)> {
+    ) -> Result<(Plan<'b>, Option<&'b Buffer<T>>)> {
         let output = self.at_root(root, "output", output)?;
         let plan = self.plan(input, input.len(), Some(root), Some(input), output)?;
         output.map_or(Ok(()), |output| self.check_fit("output", output, parts, input))?;
@@ -122,7 +123,7 @@ impl Planner<'_> {
 
     /// Checks that `whole` has `parts` times the elements of `part`, and that they are either apart,
     /// or in place: `part` is the piece of `whole` that belongs to this rank.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_fit<T: Element>(
         &self,
         role: &str,
@@ -143,7 +144,7 @@ impl Planner<'_> {
     }
 
     /// Checks that `part` is apart from `whole`, or starts at element `in_place_at` of it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn check_overlap<T: Element>(
         &self,
         whole: &Buffer<T>,

@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 
 use hip::Buffer;
+use hip::ext::ByteView;
 use rccl_sys::{ncclDataType_t, ncclRedOp_t};
 use smallvec::SmallVec;
 
@@ -24,13 +25,13 @@ pub(crate) struct Step {
 
 /// A call that has passed every check that one rank can make.
 #[derive(Clone)]
-pub(crate) struct Plan {
+pub(crate) struct Plan<'b> {
     pub(crate) operation: Operation,
-    pub(crate) source: Option<Buffer<u8>>,
-    pub(crate) destination: Option<Buffer<u8>>,
+    pub(crate) source: Option<ByteView<'b>>,
+    pub(crate) destination: Option<ByteView<'b>>,
     pub(crate) steps: SmallVec<[Step; 1]>,
     /// The data that stays on this rank, as a copy from the first buffer to the second.
-    pub(crate) local_copy: Option<(Buffer<u8>, Buffer<u8>)>,
+    pub(crate) local_copy: Option<Box<(Buffer<u8>, Buffer<u8>)>>,
 }
 
 impl Step {
@@ -63,17 +64,29 @@ impl Step {
     }
 }
 
-impl Plan {
+impl Plan<'_> {
+    /// The same plan, which now keeps its buffers alive.
+    #[inline]
+    pub(crate) fn into_owned(self) -> Plan<'static> {
+        let Self { operation, source, destination, steps, local_copy } = self;
+        let (source, destination) =
+            (source.map(ByteView::into_owned), destination.map(ByteView::into_owned));
+        Plan { operation, source, destination, steps, local_copy }
+    }
+
     #[inline]
     pub(crate) fn buffers(&self) -> impl Iterator<Item = &Buffer<u8>> {
-        self.source.iter().chain(&self.destination)
+        self.source.as_deref().into_iter().chain(self.destination.as_deref())
     }
 
     /// Adds a step, unless it is empty: an empty collective does nothing, and waits for nobody.
-    #[inline]
+    #[inline(always)]
     pub(super) fn with_step(mut self, step: Step) -> Self {
-        if step.count > 0 {
-            self.steps.push(step);
+        match step.count {
+            0 => {}
+            // Unlike a push, this lets the plan be built where it ends up.
+            _ if self.steps.is_empty() => self.steps = SmallVec::from_buf([step]),
+            _ => self.steps.push(step),
         }
         self
     }
