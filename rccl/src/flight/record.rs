@@ -81,16 +81,26 @@ impl FlightRecord {
     pub fn to_json(&self) -> String {
         let entry = |&FlightEntry { sequence, operation, state }: &FlightEntry| {
             let Operation { kind, count, op, peer, location, .. } = operation;
-            jzon::object! {
-                sequence: sequence, kind: kind.name(), count: count, "type": operation.element_name(),
-                op: op.map(|op| op.name()), peer: peer, file: location.file(), line: location.line(),
-                state: state.to_string(),
-            }
+            nojson::object(move |f| {
+                f.member("sequence", sequence)?;
+                f.member("kind", kind.name())?;
+                f.member("count", count)?;
+                f.member("type", operation.element_name())?;
+                f.member("op", op.map(|op| op.name()))?;
+                f.member("peer", peer)?;
+                f.member("file", location.file())?;
+                f.member("line", location.line())?;
+                f.member("state", state.to_string())
+            })
         };
-        let &Self { rank, size, device, ref entries } = self;
-        let entries: Vec<_> = entries.iter().map(entry).collect();
-        jzon::object! { format: JSON_FORMAT, rank: rank, size: size, device: device, entries: entries }
-            .dump()
+        let record = nojson::object(|f| {
+            f.member("format", JSON_FORMAT)?;
+            f.member("rank", self.rank)?;
+            f.member("size", self.size)?;
+            f.member("device", self.device)?;
+            f.member("entries", nojson::array(|f| f.elements(self.entries.iter().map(entry))))
+        });
+        record.to_string()
     }
 }
 

@@ -7,7 +7,7 @@ use hip::{Error, Result};
 use super::identity::{GroupId, Identity};
 use super::verdict::{Cause, Suspect, Verdict};
 use crate::flight::{Call, Channel, OperationState, Tally};
-use crate::json::{self, Json, Problem, json_names, json_struct};
+use crate::json::{self, Json, Problem, Value, json_names, json_struct};
 
 const FORMAT: u32 = 2;
 
@@ -134,8 +134,10 @@ impl Report {
     /// [flight record's JSON](crate::FlightRecord::to_json), and times in microseconds since 1970.
     #[must_use]
     pub fn to_json(&self) -> String {
-        let mut object = jzon::object! { format: FORMAT };
-        self.to_value().entries_mut().for_each(|(key, value)| object[key] = value.take());
+        let mut object = self.to_value();
+        if let Value::Object(fields) = &mut object {
+            fields.insert(0, ("format".into(), FORMAT.to_value()));
+        }
         object.dump()
     }
 

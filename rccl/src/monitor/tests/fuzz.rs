@@ -14,25 +14,25 @@ use crate::monitor::protocol::Message;
 
 /// Changes one part of a value, mostly to something that is still of the right type.
 fn damage(value: &mut Value, rng: &mut Rng) {
-    let len = value.len();
     match value {
         _ if rng.u8(..40) == 0 => *value = Value::Null,
-        Value::Object(_) if len > 0 => {
-            damage(value.entries_mut().nth(rng.usize(..len)).unwrap().1, rng)
+        Value::Object(fields) if !fields.is_empty() => {
+            damage(&mut rng.choice(fields).unwrap().1, rng)
         }
-        Value::Array(items) if len > 0 => match rng.u8(..6) {
+        Value::Array(items) if !items.is_empty() => match rng.u8(..6) {
             0 => items.push(items[0].clone()),
-            1 => items.truncate(rng.usize(..len)),
+            1 => items.truncate(rng.usize(..items.len())),
             2 => items.reverse(),
-            _ => damage(&mut items[rng.usize(..len)], rng),
+            _ => damage(rng.choice(items).unwrap(), rng),
         },
-        Value::Boolean(flag) => *flag = !*flag,
+        Value::Bool(flag) => *flag = !*flag,
         Value::Number(_) | Value::Null => {
-            *value = [0, 1, 2, 5, 1 << 20, u64::from(u32::MAX), u64::MAX][rng.usize(..7)].into();
+            *value =
+                [0, 1, 2, 5, 1 << 20, u64::from(u32::MAX), u64::MAX][rng.usize(..7)].to_value();
         }
         _ => {
-            *value =
-                ["", "0", "1", "dead", "left", "stop", "send", "Ping", "é\n"][rng.usize(..9)].into()
+            let words = ["", "0", "1", "dead", "left", "stop", "send", "Ping", "é\n"];
+            *value = Value::String(words[rng.usize(..9)].into());
         }
     }
 }
