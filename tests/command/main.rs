@@ -1,6 +1,7 @@
 //! The `rccl` command from end to end, on the emulator.
 
 mod doctor;
+mod first_release;
 mod groups;
 mod jobs;
 mod launch;

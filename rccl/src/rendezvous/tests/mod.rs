@@ -3,6 +3,7 @@
 mod addresses;
 mod exchange;
 mod files;
+mod first_release;
 mod fuzz;
 mod launchers;
 mod names;
