@@ -31,6 +31,12 @@ cached() {
   echo "$folder"
 }
 
+# known_commit NAME: prints the commit's whole hash.
+known_commit() {
+  git rev-parse --quiet --verify "$1^{commit}" ||
+    die "there is no commit $1; in a shallow clone, run git fetch --unshallow"
+}
+
 # download_wheel REQUIREMENT FOLDER
 download_wheel() {
   python3 -m pip download --quiet --disable-pip-version-check --no-cache-dir --no-deps \
