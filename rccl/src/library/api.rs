@@ -21,7 +21,7 @@ impl<'a, Table> Api<'a, Table> {
         self.table
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&self, function: &'static str, status: ncclResult_t) -> Result<()> {
         self.library.check(function, status, self.device)
     }
@@ -47,7 +47,7 @@ impl Library {
     /// Turns the status of a raw call into an error that has the versions in use, likely remedies,
     /// and the library's own last message, unless that is left over from an earlier call. `device` is
     /// the ordinal that the call was for.
-    #[inline]
+    #[inline(always)]
     pub fn check(
         &self,
         function: &'static str,

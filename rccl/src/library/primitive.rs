@@ -71,7 +71,7 @@ macro_rules! primitives {
             /// The caller holds the lock of `comm`, whose device is current. `stream` is an open
             /// stream of that device. The buffers are as long as the function reads and writes on
             /// this rank, and they outlive the work.
-            #[inline]
+            #[inline(always)]
             pub(crate) unsafe fn call(self, api: &Api<'_>, arguments: &Arguments) -> Result<()> {
                 match self {$(
                     Self::$variant => {

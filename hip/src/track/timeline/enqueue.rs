@@ -59,6 +59,7 @@ impl<'a> EnqueueGuard<'a> {
         self.add_dependency(ticket, health, item, true);
     }
 
+    #[inline(always)]
     fn add_dependency(
         &mut self,
         ticket: Ticket,
@@ -74,7 +75,8 @@ impl<'a> EnqueueGuard<'a> {
         if dependencies.wants_fence() {
             self.request_fence();
         }
-        if health.is_collective {
+        // A later collective does not move the start of a backlog.
+        if health.is_collective && !self.timeline.has_unfinished_collective() {
             self.timeline.update_backlog_start(&dependencies);
         }
     }

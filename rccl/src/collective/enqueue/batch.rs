@@ -35,21 +35,36 @@ pub(super) struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     #[inline]
-    pub(super) fn of(call: &PlannedCall<'a>, is_group: bool) -> Self {
-        let (state, steps) = (call.state(), &call.plan.steps);
-        let seen_calls = &state.seen_calls;
-        let is_seen = steps.iter().all(|step| seen_calls.is_seen(step.shape(is_group), step.count));
+    pub(super) fn of(call: &PlannedCall<'a>) -> Self {
+        let mut batch = Self::empty(call.owner, 0);
+        batch.add(call, false);
+        batch
+    }
+
+    #[inline]
+    pub(super) fn empty(owner: &'a Arc<CommOwner>, stream_index: usize) -> Self {
         Self {
-            owner: call.owner,
-            stream_index: 0,
-            load: steps
-                .iter()
-                .fold(QueueLoad::ZERO, |sum, step| sum + step.primitive.load(state.size)),
+            owner,
+            stream_index,
+            load: QueueLoad::ZERO,
             group_digest: None,
-            is_seen,
-            needs_connections: !is_seen
-                && !steps.iter().all(|step| seen_calls.is_connected(step.shape(is_group))),
-            has_collective: steps.iter().any(|step| step.primitive.is_collective()),
+            is_seen: true,
+            needs_connections: false,
+            has_collective: false,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn add(&mut self, call: &PlannedCall<'_>, is_group: bool) {
+        let state = self.state();
+        for step in &call.plan.steps {
+            self.load += step.primitive.load(state.size);
+            self.has_collective |= step.primitive.is_collective();
+            let shape = step.shape(is_group);
+            if !state.seen_calls.is_seen(shape, step.count) {
+                self.is_seen = false;
+                self.needs_connections |= !state.seen_calls.is_connected(shape);
+            }
         }
     }
 

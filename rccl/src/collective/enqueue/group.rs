@@ -12,7 +12,6 @@ use super::batch::Batch;
 use super::library_calls::{self, RawCall};
 use super::{device_lock, on_helper, tracking};
 use crate::collective::call::PlannedCall;
-use crate::library::QueueLoad;
 use crate::state::{CommState, GroupDigest};
 
 /// A group with more copies to its own rank than this may fill the driver's queue with them.
@@ -132,16 +131,12 @@ struct BatchBuilder<'a> {
 
 impl<'a> BatchBuilder<'a> {
     fn new(first: &PlannedCall<'a>, stream_index: usize) -> Self {
-        let batch = Batch { stream_index, load: QueueLoad::ZERO, ..Batch::of(first, true) };
+        let batch = Batch::empty(first.owner, stream_index);
         Self { batch, collectives: 0, digest: DefaultHasher::new() }
     }
 
     fn add(&mut self, call: &PlannedCall<'a>) {
-        let (batch, own) = (&mut self.batch, Batch::of(call, true));
-        batch.load += own.load;
-        batch.is_seen &= own.is_seen;
-        batch.needs_connections |= own.needs_connections;
-        batch.has_collective |= own.has_collective;
+        self.batch.add(call, true);
         for step in call.plan.steps.iter().filter(|step| step.primitive.is_collective()) {
             self.collectives += 1;
             self.digest.write_u128(step.shape(true).key(step.count));

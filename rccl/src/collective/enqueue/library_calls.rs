@@ -3,13 +3,13 @@
 use std::ptr;
 use std::sync::Arc;
 
-use hip::Result;
 use hip::ext::{self, Submission, ffi};
+use hip::{Error, Result};
 use rccl_sys::{ncclComm_t, ncclDataType_t, ncclRedOp_t, ncclScalarResidence_t};
 use smallvec::SmallVec;
 
 use crate::collective::call::PlannedCall;
-use crate::collective::plan::{Plan, Step};
+use crate::collective::plan::Plan;
 use crate::library::{Arguments, RawOp};
 use crate::state::{CommGuard, CommState};
 
@@ -76,19 +76,20 @@ fn in_c_group(states: &[&Arc<CommState>], enqueue: impl FnOnce() -> Result<()>) 
 }
 
 /// `guard` is that of the call's communicator, whose device is current.
-#[inline]
+#[inline(always)]
 fn enqueue_steps<'a>(
     guard: &CommGuard<'_>,
     call: &RawCall<'a>,
     operators: &mut ScaledOperators<'a>,
 ) -> Result<()> {
     let (state, comm) = (call.state, guard.comm()?.pointer());
-    let enqueue_step = |step: &Step| {
+    let with_rank = |error: Error| error.with_rank(state.rank);
+    for step in &call.plan.steps {
         let op = match step.op {
             RawOp::BuiltIn(op) => op,
             RawOp::PreMulSum(factor) => {
                 // SAFETY: `comm` is this state's, and its lock is held.
-                unsafe { operators.create(state, comm, step.dtype, factor) }?
+                unsafe { operators.create(state, comm, step.dtype, factor) }.map_err(with_rank)?
             }
         };
         let arguments = Arguments {
@@ -103,9 +104,9 @@ fn enqueue_steps<'a>(
         };
         // SAFETY: the lock is held, a `RawCall` has an open stream and kept buffers, and the planner
         // checked their lengths. That other ranks make the matching call is a stated assumption.
-        unsafe { step.primitive.call(&state.api(), &arguments) }
-    };
-    call.plan.steps.iter().try_for_each(enqueue_step).map_err(|error| error.with_rank(state.rank))
+        unsafe { step.primitive.call(&state.api(), &arguments) }.map_err(with_rank)?;
+    }
+    Ok(())
 }
 
 /// The operators that were made for pre-multiplied sums. They must last until their C group has ended.

@@ -13,7 +13,7 @@ use crate::collective::call::PlannedCall;
 #[inline]
 #[track_caller]
 pub(in crate::collective) fn enqueue(call: &PlannedCall<'_>) -> Result<()> {
-    let batch = Batch::of(call, false);
+    let batch = Batch::of(call);
     batch.make_room(call.stream)?;
     ext::submit(call.stream, call.plan.operation.kind.name(), |work| submit(work, call, &batch))
 }

@@ -23,9 +23,15 @@ pub(super) fn declare<'env>(
     if work.is_capturing() && state.size > 1 {
         state.library.require(Feature::Capture)?;
     }
-    plan.steps.iter().try_for_each(|step| step.primitive.require(state.library))?;
-    plan.source.iter().try_for_each(|buffer| work.read(buffer).map(drop))?;
-    plan.destination.iter().try_for_each(|buffer| work.write(buffer).map(drop))?;
+    for step in &plan.steps {
+        step.primitive.require(state.library)?;
+    }
+    if let Some(buffer) = &plan.source {
+        work.read(buffer)?;
+    }
+    if let Some(buffer) = &plan.destination {
+        work.write(buffer)?;
+    }
     if state.registrations.was_ever_used() {
         plan.buffers().for_each(|buffer| state.registrations.note_use(work, buffer));
     }

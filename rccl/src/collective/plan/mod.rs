@@ -9,4 +9,4 @@ mod planner;
 mod step;
 
 pub(crate) use planner::Planner;
-pub(crate) use step::{Plan, Step};
+pub(crate) use step::Plan;
