@@ -1,5 +1,7 @@
 //! What is measured.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use crate::support::LEN;
 
 /// The bytes of a large copy.
@@ -29,6 +31,8 @@ pub enum Calls {
     Repeated,
     /// C too records the event that this crate's deadlines need.
     Watched,
+    /// Through an `ExternalStream`, as from a framework.
+    External,
     Grouped,
     /// The lengths jump about.
     Changing,
@@ -76,7 +80,7 @@ const fn all_reduce(ranks: usize, calls: Calls) -> Work {
     Work::AllReduce { ranks, calls }
 }
 
-pub const CASES: [Case; 21] = [
+pub const CASES: [Case; 22] = [
     case("launch", Work::Launch, 200, 601),
     case("copy-1k", Work::SmallCopy, 200, 601),
     case("allocate", Work::Allocate, 200, 601),
@@ -84,6 +88,7 @@ pub const CASES: [Case; 21] = [
     // Ranks that share a GPU take turns on it, so each of these takes milliseconds to run.
     case("all-reduce-2", all_reduce(2, Calls::Repeated), 32, 41),
     case("watched-all-reduce-2", all_reduce(2, Calls::Watched), 32, 41),
+    case("external-all-reduce-2", all_reduce(2, Calls::External), 32, 41),
     case("group-64", all_reduce(2, Calls::Grouped), 4, 41),
     case("changing-sizes", all_reduce(2, Calls::Changing), 32, 41),
     case("growing-sizes", all_reduce(2, Calls::Growing), 32, 21),
@@ -105,7 +110,10 @@ impl Calls {
     /// The floats in a contender's all-reduce of this number. It is at most `GROUPED * LEN`.
     pub fn len_of(self, number: usize) -> usize {
         match self {
-            Self::Changing => 1 + number * 7919 % (GROUPED * LEN),
+            Self::Changing => {
+                1 + BuildHasherDefault::<DefaultHasher>::new().hash_one(number) as usize
+                    % (GROUPED * LEN)
+            }
             Self::Growing => 1 + number % (GROUPED * LEN),
             _ => LEN,
         }

@@ -2,7 +2,9 @@
 
 use std::hint::black_box;
 
-use rccl::hip::{Buffer, Function, GraphExec, LaunchConfig, Module, PinnedBuffer, State, Stream};
+use rccl::hip::{
+    Buffer, ExternalStream, Function, GraphExec, LaunchConfig, Module, PinnedBuffer, State, Stream,
+};
 use rccl::{Communicator, ReduceOp};
 
 use crate::cases::{ALLOCATION, BRANCHES, Calls, Direction, GROUPED, LARGE, LAYERS, LONG, Work};
@@ -96,9 +98,10 @@ impl Fixture {
         let is_right = match self.work {
             Work::Launch | Work::Threads | Work::Recapture => holds_input_times(2)?,
             Work::SmallCopy => holds_input_times(1)?,
-            Work::AllReduce { ranks, calls: Calls::Repeated | Calls::Watched } => {
-                holds_input_times(ranks)?
-            }
+            Work::AllReduce {
+                ranks,
+                calls: Calls::Repeated | Calls::Watched | Calls::External,
+            } => holds_input_times(ranks)?,
             Work::LargeCopy(Direction::ToDevice | Direction::OnDevice) | Work::Upload => {
                 stream.download(large)? == payload(self.work)
             }
@@ -144,6 +147,14 @@ impl Runner for Safe<'_> {
                 match calls {
                     Calls::Repeated | Calls::Watched => {
                         times.try_for_each(|_| rig.all_reduce(comm))
+                    }
+                    Calls::External => {
+                        // SAFETY: the stream is of that device, and outlives this value.
+                        let theirs =
+                            unsafe { ExternalStream::new(stream.device(), stream.as_raw()) };
+                        let sum =
+                            |on: &Stream| comm.all_reduce(on, &rig.a, &rig.sum, ReduceOp::Sum);
+                        times.try_for_each(|_| theirs.run(sum))
                     }
                     Calls::Grouped => {
                         times.try_for_each(|_| rig.all_reduce_each(comm, &self.parts))

@@ -3,13 +3,16 @@
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread;
 use std::time::Duration;
 
-use crate::base::sync::lock;
+use crate::base::sync::{Deadline, lock, try_lock};
 use crate::base::{Error, Result, process};
 use crate::device::Device;
 use crate::memory::free_later;
 use crate::worker::helper;
+
+const SPIN_TIME: Duration = Duration::from_micros(100);
 
 /// A job on a helper thread, from [`spawn`]. Dropping it abandons the job, which goes on by itself;
 /// its result is then dropped.
@@ -64,6 +67,12 @@ pub fn clean_up_device(device: &Device, release: impl FnOnce() + Send + 'static)
 impl<T> Task<T> {
     /// Blocks for up to `timeout`, and takes the job's result if it is there.
     pub fn wait(&mut self, timeout: Duration) -> Option<Result<T>> {
+        // Most jobs end sooner than a sleeping thread can be woken.
+        let spin = Deadline::after(timeout.min(SPIN_TIME));
+        while try_lock(&self.0.result).is_none_or(|result| result.is_none()) && !spin.has_passed() {
+            thread::yield_now();
+        }
+        let timeout = timeout.saturating_sub(spin.elapsed());
         let waited = self
             .0
             .is_set

@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 use std::mem::{self, MaybeUninit};
-use std::sync::Arc;
 use std::{fmt, ptr};
 
 use smallvec::SmallVec;
@@ -211,8 +210,8 @@ impl<'a> Launch<'a> {
             if gx == 0 || gy == 0 || gz == 0 {
                 return Ok(());
             }
-            if work.is_capturing() {
-                work.retain(Arc::clone(kernel) as _);
+            if let Some(capture) = &work.capture {
+                capture.keep_kernel(kernel);
             }
             let _kernels = work.context().workarounds.lock_kernels();
             // SAFETY: the driver only reads the arguments, and copies them before it returns. The buffers

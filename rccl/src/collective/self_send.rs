@@ -10,6 +10,9 @@ use crate::flight::OperationKind;
 
 /// Pairs each communicator's sends to itself with its receives from itself, in order.
 pub(super) fn pair(calls: &mut [PlannedCall<'_>]) -> Result<()> {
+    if !calls.iter().any(is_unpaired) {
+        return Ok(());
+    }
     let is_half =
         |call: &PlannedCall<'_>, kind| call.plan.operation.kind == kind && is_unpaired(call);
     let mut receives: HashMap<_, VecDeque<_>> = HashMap::new();

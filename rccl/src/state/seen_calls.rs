@@ -29,15 +29,6 @@ pub(crate) struct CallShape {
 }
 
 impl CallShape {
-    /// A number that no other shape and count have.
-    #[inline]
-    pub(crate) fn key(self, count: usize) -> u128 {
-        let bytes = [self.primitive as u8, self.dtype, self.op, self.is_grouped.into()];
-        let shape =
-            u64::from(u32::from_ne_bytes(bytes)) << 32 | u64::from(self.peer.cast_unsigned());
-        u128::from(shape) << 64 | count as u128
-    }
-
     /// Packs the shape and a count into one word, if they fit. The word is never zero.
     #[inline]
     fn pack(self, count: usize) -> Option<u64> {

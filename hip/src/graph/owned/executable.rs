@@ -144,7 +144,9 @@ impl Executable {
             self.last_launch.take();
             self.held.source = context.workarounds.tracks_user_objects.then(|| Arc::clone(graph));
             let old = mem::replace(&mut self.held.resources, Arc::clone(graph.resources()));
-            drop(OnDrop::dropping(old));
+            if old.holds_users_values() {
+                helper::clean_up(move || drop(old));
+            }
         }
         is_updated
     }

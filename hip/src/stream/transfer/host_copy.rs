@@ -39,38 +39,37 @@ unsafe fn copy_past_caches(from: *const u8, to: *mut u8, len: usize) {
     /// A line is taken from each of these pages in turn, as the processor prefetches page by page.
     const BLOCK: usize = 4 * PAGE;
 
+    if !is_x86_feature_detected!("avx") {
+        // SAFETY: it needs what the caller promises.
+        return unsafe { ptr::copy_nonoverlapping(from, to, len) };
+    }
     let start = to.align_offset(LINE).min(len);
     let end = len - (len - start) % BLOCK;
     for block in (start..end).step_by(BLOCK) {
         // SAFETY: it touches one block of each range, and the one that it writes is aligned.
-        // Every x86-64 processor has these instructions.
+        // A prefetch never faults, and the processor has AVX.
         unsafe {
             std::arch::asm!(
                 "2:",
-                "movups {a}, [{from} + {at}]",
-                "movups {b}, [{from} + {at} + 16]",
-                "movups {c}, [{from} + {at} + 32]",
-                "movups {d}, [{from} + {at} + 48]",
-                "movntps [{to} + {at}], {a}",
-                "movntps [{to} + {at} + 16], {b}",
-                "movntps [{to} + {at} + 32], {c}",
-                "movntps [{to} + {at} + 48], {d}",
-                "add {at}, {PAGE}",
-                "cmp {at}, {BLOCK}",
+                "prefetcht1 [{from} + rax + {BLOCK}]",
+                "vmovups ymm0, [{from} + rax]",
+                "vmovups ymm1, [{from} + rax + 32]",
+                "vmovntps [{to} + rax], ymm0",
+                "vmovntps [{to} + rax + 32], ymm1",
+                "add rax, {PAGE}",
+                "cmp rax, {BLOCK}",
                 "jb 2b",
-                "sub {at}, {BLOCK} - {LINE}",
-                "cmp {at}, {PAGE}",
+                "sub rax, {BLOCK} - {LINE}",
+                "cmp rax, {PAGE}",
                 "jb 2b",
+                "vzeroupper",
                 from = in(reg) from.add(block),
                 to = in(reg) to.add(block),
-                at = inout(reg) 0_usize => _,
-                a = out(xmm_reg) _,
-                b = out(xmm_reg) _,
-                c = out(xmm_reg) _,
-                d = out(xmm_reg) _,
                 LINE = const LINE,
                 PAGE = const PAGE,
                 BLOCK = const BLOCK,
+                inout("rax") 0_usize => _,
+                clobber_abi("C"),
                 options(nostack),
             );
         }

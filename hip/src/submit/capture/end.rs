@@ -86,7 +86,7 @@ impl Capture {
     }
 
     pub(super) fn dissolve(&self) -> Option<CaptureState> {
-        let mut state = lock(&self.state).take()?;
+        let mut state = self.state.lock().take()?;
         rules::unregister(self);
         lock(&self.protection).take();
         drop(mem::take(&mut *lock(&self.members)));

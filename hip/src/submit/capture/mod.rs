@@ -26,7 +26,7 @@ pub(crate) use resources::GraphResources;
 pub use rules::CaptureMode;
 pub(crate) use rules::{allow_host_wait, containing, refuse_if_capturing, require_running};
 
-use crate::base::sync::lock;
+use crate::base::sync::{SpinMutex, lock};
 use crate::base::{Call, CaptureRule, CaptureStart, Error, Result, process};
 use crate::driver::{Context, RawEvent, ffi};
 use crate::memory::{Allocation, GraphPool, GuardedUse, PoolBlock};
@@ -53,7 +53,7 @@ pub(crate) struct Capture {
     /// Keeps calls that would invalidate the capture from starting, until it has ended.
     protection: Mutex<Option<CaptureProtection>>,
     /// Gone once the capture has ended.
-    state: Mutex<Option<CaptureState>>,
+    state: SpinMutex<Option<CaptureState>>,
 }
 
 /// The streams of a capture, in the order in which they joined it.
@@ -146,7 +146,7 @@ impl Capture {
             inside: AtomicUsize::new(0),
             members: Mutex::default(),
             protection: Mutex::new(Some(protection)),
-            state: Mutex::new(Some(CaptureState {
+            state: SpinMutex::new(Some(CaptureState {
                 resources: GraphResources::new(&origin.device, pool),
                 must_leak: false,
                 caught_up_to: vec![Timestamp::MAX],
@@ -226,14 +226,23 @@ impl Capture {
         &self,
         change: impl FnOnce(&mut CaptureState) -> Result<R>,
     ) -> Result<R> {
-        lock(&self.state)
+        self.state
+            .lock()
             .as_mut()
             .map_or_else(|| Err(Error::invalid_state("the capture has ended")), change)
     }
 
+    /// Has the graph keep a kernel, if the capture is still open.
+    pub(crate) fn keep_kernel(&self, kernel: &Arc<impl Send + Sync + 'static>) {
+        if let Some(state) = &mut *self.state.lock() {
+            let share = || Arc::clone(kernel) as _;
+            state.resources.kernels.entry(Arc::as_ptr(kernel).addr()).or_insert_with(share);
+        }
+    }
+
     /// Has the graph keep `value`, if the capture is still open.
     pub(crate) fn keep(&self, value: Arc<dyn Send + Sync>) {
-        if let Some(state) = &mut *lock(&self.state) {
+        if let Some(state) = &mut *self.state.lock() {
             state.resources.retain(value);
         }
     }

@@ -14,7 +14,7 @@ use crate::track::{Sequence, Usage};
 const SNAPSHOT_BLOCK: usize = 64 << 10;
 const SNAPSHOT_ALIGNMENT: usize = 64;
 
-/// What a graph keeps alive. It holds users' values, so it is dropped on a helper thread.
+/// What a graph keeps alive. If it holds users' values, it must be dropped on a helper thread.
 pub(crate) struct GraphResources {
     pub(crate) device: Device,
     pub(crate) pool: GraphPool,
@@ -37,6 +37,7 @@ pub(crate) struct GraphResources {
     /// How many host nodes this crate has recorded. Any others are a library's.
     pub(crate) host_nodes: usize,
     pub(crate) has_cooperative_launch: bool,
+    pub(super) kernels: FxHashMap<usize, Arc<dyn Send + Sync>>,
     retained: FxHashMap<usize, Arc<dyn Send + Sync>>,
     snapshots: Vec<HostBlock>,
     snapshot_bytes: usize,
@@ -59,6 +60,7 @@ impl GraphResources {
             has_2d_copy: false,
             host_nodes: 0,
             has_cooperative_launch: false,
+            kernels: FxHashMap::default(),
             retained: FxHashMap::default(),
             snapshots: Vec::new(),
             snapshot_bytes: 0,
@@ -67,6 +69,11 @@ impl GraphResources {
 
     pub(crate) fn retain(&mut self, value: Arc<dyn Send + Sync>) {
         self.retained.entry(Arc::as_ptr(&value).addr()).or_insert(value);
+    }
+
+    /// Whether dropping it can run a user's destructor, which may block.
+    pub(crate) fn holds_users_values(&self) -> bool {
+        !self.retained.is_empty() || !self.hooks.is_empty()
     }
 
     pub(super) fn hold_allocation(&mut self, allocation: &Arc<Allocation>) {

@@ -1,10 +1,10 @@
 //! The calls that an open capture forbids. They are refused here, before the driver can see them.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
 use super::Capture;
-use crate::base::sync::lock;
+use crate::base::sync::SpinMutex;
 use crate::base::{Call, CaptureRule, Result, process};
 use crate::track::{EnqueueGuard, Timeline};
 
@@ -25,22 +25,22 @@ pub enum CaptureMode {
     Relaxed,
 }
 
-static OPEN: Mutex<Vec<Arc<Capture>>> = Mutex::new(Vec::new());
+static OPEN: SpinMutex<Vec<Arc<Capture>>> = SpinMutex::new(Vec::new());
 static OPEN_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 pub(super) fn register(capture: &Arc<Capture>) {
-    lock(&OPEN).push(Arc::clone(capture));
+    OPEN.lock().push(Arc::clone(capture));
     OPEN_COUNT.fetch_add(1, Ordering::AcqRel);
 }
 
 pub(super) fn unregister(capture: &Capture) {
-    lock(&OPEN).retain(|open| !std::ptr::eq(&**open, capture));
+    OPEN.lock().retain(|open| !std::ptr::eq(&**open, capture));
     OPEN_COUNT.fetch_sub(1, Ordering::AcqRel);
 }
 
 /// The capture that a stream is part of.
 pub(crate) fn containing(timeline: &Timeline) -> Option<Arc<Capture>> {
-    lock(&OPEN).iter().find(|capture| capture.position_of(timeline).is_some()).cloned()
+    OPEN.lock().iter().find(|capture| capture.position_of(timeline).is_some()).cloned()
 }
 
 /// For calls that make no sense on a capturing stream, from any thread.
@@ -77,7 +77,7 @@ pub(crate) fn allow_host_wait(call: Call) -> Result<()> {
         CaptureMode::ThreadLocal => capture.is_inside(),
         CaptureMode::Relaxed => false,
     };
-    match lock(&OPEN).iter().find(forbids) {
+    match OPEN.lock().iter().find(forbids) {
         Some(capture) => Err(capture.refuse(call, CaptureRule::ForbiddenByMode).with_note(
             format!("the mode is {:?}; CaptureMode::Relaxed allows this call", capture.mode),
         )),

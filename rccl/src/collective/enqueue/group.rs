@@ -1,11 +1,11 @@
 //! Enqueuing the calls of a group, which may be on several communicators and streams.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use hip::ext::{self, Submission};
 use hip::{Error, Result, Stream};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use smallvec::SmallVec;
 
 use super::batch::Batch;
@@ -31,7 +31,8 @@ pub(in crate::collective) fn enqueue(calls: &[PlannedCall<'_>]) -> Result<()> {
     let (mut stream_indices, mut builders) = (FxHashMap::default(), FxHashMap::default());
     let (mut joins, mut joined) = (Vec::new(), FxHashSet::default());
     let mut placed = Vec::with_capacity(calls.len());
-    for call in calls {
+    for run in calls.chunk_by(|a, b| Arc::ptr_eq(a.owner, b.owner) && a.stream == b.stream) {
+        let call = &run[0];
         let builder = builders.entry(Arc::as_ptr(call.owner)).or_insert_with(|| {
             let index = *stream_indices.entry(call.stream).or_insert_with(|| {
                 main_streams.push(call.stream);
@@ -39,13 +40,13 @@ pub(in crate::collective) fn enqueue(calls: &[PlannedCall<'_>]) -> Result<()> {
             });
             BatchBuilder::new(call, index)
         });
-        builder.add(call);
+        run.iter().for_each(|call| builder.add(call));
         let index = builder.batch.stream_index;
         let main = main_streams[index];
         if main != call.stream && joined.insert((main, call.stream)) {
             joins.push((main, call.stream));
         }
-        placed.push((call, index));
+        placed.extend(run.iter().map(|call| (call, index)));
     }
     let mut batches: Vec<_> = builders.into_values().map(BatchBuilder::finish).collect();
     batches.sort_by(|a, b| a.state().sequence.cmp(&b.state().sequence));
@@ -126,20 +127,21 @@ fn mixed_captures() -> Error {
 struct BatchBuilder<'a> {
     batch: Batch<'a>,
     collectives: usize,
-    digest: DefaultHasher,
+    digest: FxHasher,
 }
 
 impl<'a> BatchBuilder<'a> {
     fn new(first: &PlannedCall<'a>, stream_index: usize) -> Self {
         let batch = Batch::empty(first.owner, stream_index);
-        Self { batch, collectives: 0, digest: DefaultHasher::new() }
+        Self { batch, collectives: 0, digest: FxHasher::default() }
     }
 
+    #[inline]
     fn add(&mut self, call: &PlannedCall<'a>) {
         self.batch.add(call, true);
         for step in call.plan.steps.iter().filter(|step| step.primitive.is_collective()) {
             self.collectives += 1;
-            self.digest.write_u128(step.shape(true).key(step.count));
+            (step.shape(true), step.count).hash(&mut self.digest);
         }
     }
 
