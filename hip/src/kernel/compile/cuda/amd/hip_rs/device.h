@@ -59,6 +59,21 @@ __HIP_RS_FN void __nanosleep(unsigned nanoseconds) {
 __HIP_RS_FN void *operator new(size_t, void *place) noexcept { return place; }
 __HIP_RS_FN void *operator new[](size_t, void *place) noexcept { return place; }
 
+// hiprtc only declares `new` and `delete`. They are defined by their mangled names, so that a program
+// can still define its own.
+extern "C" {
+__device__ inline void *_Znwm(size_t bytes) { return malloc(bytes ? bytes : 1); }
+__device__ inline void *_Znam(size_t bytes) { return ::operator new(bytes); }
+__device__ inline void _ZdlPv(void *block) { free(block); }
+__device__ inline void _ZdaPv(void *block) { ::operator delete(block); }
+__device__ inline void _ZdlPvm(void *block, size_t) { ::operator delete(block); }
+__device__ inline void _ZdaPvm(void *block, size_t) { ::operator delete[](block); }
+}
+
+// Structs that a kernel shares with the host often hold these.
+typedef struct CUstream_st *cudaStream_t;
+typedef struct CUevent_st *cudaEvent_t;
+
 // The compiler needs this for a loop over a list in braces.
 namespace std {
 template <class T> class initializer_list {
