@@ -31,6 +31,8 @@ pub fn groups() -> Vec<Group> {
             .case(overloads_and_qualifiers_are_cudas)
             .case(short_macros_and_older_standards_leave_our_headers_whole)
             .case(what_amd_lacks_is_explained)
+            .case(the_names_that_the_page_calls_missing_are)
+            .case(kernels_allocate_with_new_and_structs_hold_handles)
             .case(each_option_changes_the_code)
             .case(Case::new(results_are_nvidias).needs(GPU))
             .case(Case::new(options_mean_the_same_everywhere).needs(GPU))
@@ -210,6 +212,79 @@ fn what_amd_lacks_is_explained() -> Outcome {
         }
     }
     Ok(())
+}
+
+/// Each name that the page calls missing on AMD, and a statement that needs it.
+const MISSING: &[(&str, &str)] = &[
+    ("cuComplex.h", "static_assert(HAS_COMPLEX, \"\")"),
+    ("__fadd_rz", "__fadd_rz(1, 2)"),
+    ("__isShared", "__isShared(x)"),
+    ("__cvta", "__cvta_generic_to_shared(x)"),
+    ("__brkpt", "__brkpt()"),
+    ("__vimax3_s32", "__vimax3_s32(1, 2, 3)"),
+    ("__hcmadd", "__hcmadd(*x, *x, *x)"),
+    ("htanh_approx", "htanh_approx(x->x)"),
+    ("double4_32a", "double4_32a wide"),
+    ("invoke_one", "cg::invoke_one(cg::this_thread_block(), [] {})"),
+    ("cudaIpcMemHandle_t", "cudaIpcMemHandle_t handle"),
+];
+
+/// The same for both vendors.
+const MISSING_TRAITS: &[(&str, &str)] =
+    &[("decay_t", "std::decay_t<int> n"), ("make_unsigned_t", "std::make_unsigned_t<int> n")];
+
+fn the_names_that_the_page_calls_missing_are() -> Outcome {
+    let page = include_str!("../../../docs/cuda-dialect.md");
+    let quoted_between = |start, end| {
+        let passage = page.split_once(start).unwrap().1.split_once(end).unwrap().0;
+        passage.split('`').skip(1).step_by(2)
+    };
+    let listed = quoted_between("- So are ", "a `__shared__` variable")
+        .chain(quoted_between("names are missing", "`__fns`"))
+        .chain(quoted_between("Both vendors lack", "\n"));
+    let all = [MISSING, MISSING_TRAITS].concat();
+    assert_eq!(Vec::from_iter(listed), Vec::from_iter(all.iter().map(|(name, _)| *name)));
+
+    // The statements are on the lines from 1,000 on.
+    let mut source = "#include <cooperative_groups.h>\n#include <cuda_fp16.h>\n\
+                      #include <type_traits>\nnamespace cg = cooperative_groups;\n\
+                      #if __has_include(<cuComplex.h>)\n#define HAS_COMPLEX 1\n#endif\n#line 1000\n"
+        .to_owned();
+    for (index, (_, statement)) in all.iter().enumerate() {
+        source += &format!("__global__ void k{index}(__half2 *x) {{ {statement}; }}\n");
+    }
+    for target in targets()? {
+        let error = assert_fails!(CodeObject::compile(&target, &source, &cuda()), Compile);
+        let ErrorKind::Compile { log, .. } = error.kind() else { unreachable!() };
+        for (line, row) in (1000..).zip(&all) {
+            let places = [format!("kernel.cu:{line}:"), format!("kernel.cu({line})")];
+            let is_refused = (log.lines().filter(|it| it.contains("error: ")))
+                .any(|it| places.iter().any(|place| it.contains(place)));
+            let is_missing = !target.starts_with("sm_") || MISSING_TRAITS.contains(row);
+            assert_eq!(is_refused, is_missing, "{} for {target}: {log}", row.0);
+        }
+    }
+    Ok(())
+}
+
+fn kernels_allocate_with_new_and_structs_hold_handles() -> Outcome {
+    let source = r#"struct Plan { cudaStream_t stream; cudaEvent_t event; };
+        struct Node {
+            int *items;
+            __device__ Node() : items(new int[4]) {}
+            __device__ virtual ~Node() { delete[] items; }
+        };
+        extern "C" __global__ void make(Node **x) { x[0] = new Node, x[1] = new Node[2]; }
+        extern "C" __global__ void end(Node **x) { delete x[0], delete[] x[1]; }"#;
+    // Only a call of the program's own operator leaves this text in the code.
+    let own =
+        r#"__device__ void *operator new(size_t) { return malloc(printf("own allocator")); }"#;
+    for target in targets()? {
+        assert_eq!(CodeObject::compile(&target, source, &cuda())?.log(), "");
+        let code = CodeObject::compile(&target, &format!("{source}\n{own}"), &cuda())?;
+        assert!(code.as_bytes().windows(13).any(|it| it == b"own allocator"), "{target}");
+    }
+    Ok(load(source, &cuda())?.function("make").map(drop)?)
 }
 
 const ARITHMETIC: &str = r#"extern "C" __global__ void arithmetic(float *x) {
