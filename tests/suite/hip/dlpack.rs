@@ -32,7 +32,7 @@ pub fn groups() -> Vec<Group> {
 
 /// A producer's struct, and what its deleter frees.
 #[repr(C)]
-struct Produced {
+pub struct Produced {
     managed: DLManagedTensorVersioned,
     shape: [i64; 2],
     strides: [i64; 2],
@@ -40,7 +40,7 @@ struct Produced {
 }
 
 /// Two rows of three from `buffer`, unless `change` says otherwise.
-fn produce(
+pub fn produce(
     buffer: &Buffer<u32>,
     drops: &Drops,
     change: impl FnOnce(&mut Produced),

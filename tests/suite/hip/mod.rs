@@ -37,6 +37,7 @@ mod transfers;
 mod virtual_memory;
 
 pub use cooperative::is_recordable as records_cooperative_launches;
+pub use dlpack::produce as produce_tensor;
 use rccl::hip::{self, Capturing, GraphExec, Stream};
 pub use virtual_memory::has_virtual_memory;
 

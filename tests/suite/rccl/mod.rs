@@ -21,6 +21,7 @@ mod reference;
 mod registration;
 mod releases;
 mod scenarios;
+mod side_by_side;
 mod stalls;
 mod teardown;
 mod transports;
@@ -44,6 +45,7 @@ pub fn groups() -> Vec<Group> {
         derived::groups(),
         lifecycle::groups(),
         memory::groups(),
+        side_by_side::groups(),
         ordering::groups(),
         graphs::groups(),
         agreement::groups(),
