@@ -20,8 +20,8 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
 
 use rccl::hip::{self, Device};
-use rccl::{Communicator, UniqueId};
-use support::{LEN, Outcome, Rig};
+use rccl::{Communicator, ReduceOp, UniqueId};
+use support::{GRAPH_NODES, LEN, Outcome, Rig};
 
 /// Fewer than the collectives after which a stream first records an event to bound its backlog.
 const TIMES: usize = 20;
@@ -134,12 +134,12 @@ fn a_copy_makes_one_call_that_enqueues_and_allocates_nothing() -> Outcome {
 }
 
 #[test]
-fn a_buffer_costs_one_heap_allocation_and_a_view_none() -> Outcome {
+fn buffers_and_views_allocate_nothing() -> Outcome {
     let (_alone, rig) = start()?;
-    assert_eq!(Cost::of(&rig, || rig.stream.alloc::<u8>(4096))?, Cost::each(1, &[]));
+    assert_eq!(Cost::of(&rig, || rig.stream.alloc::<u8>(4096))?, Cost::each(0, &[]));
     assert_eq!(Cost::of(&rig, || rig.a.slice(1..)?.cast::<u8>())?, Cost::each(0, &[]));
     let layer = ["hipGetDevice", "hipModuleLaunchKernel"];
-    assert_eq!(Cost::of(&rig, || rig.decode(3))?, Cost::each(3, &layer.repeat(3)));
+    assert_eq!(Cost::of(&rig, || rig.decode(3))?, Cost::each(0, &layer.repeat(3)));
     Ok(())
 }
 
@@ -157,8 +157,9 @@ fn a_graph_launch_costs_the_same_whatever_the_graph_owns() -> Outcome {
 }
 
 #[test]
-fn an_all_reduce_is_one_call_and_with_peers_one_event() -> Outcome {
+fn an_all_reduce_is_one_call_and_with_peers_one_event_after_another_has_failed() -> Outcome {
     let (_alone, rig) = start()?;
+    let _failed = support::fail_a_communicator(rig.stream.device())?;
     // On a slow machine, the watchdog's look every 25 ms can add an event, or make one needless.
     for (size, events) in [(1, 0..TIMES / 4), (2, TIMES * 3 / 4..TIMES + 1)] {
         let rig = Rig::with_kernel(rig.kernel.clone())?;
@@ -170,6 +171,48 @@ fn an_all_reduce_is_one_call_and_with_peers_one_event() -> Outcome {
         // Each event takes one, and waking the watchdog or growing a ring may take another.
         assert!(cost.allocations <= count("hipEventRecord") + 3, "{cost:?}");
     }
+    Ok(())
+}
+
+#[test]
+fn a_group_has_one_event_and_asks_for_the_device_once() -> Outcome {
+    let (_alone, rig) = start()?;
+    let comm = Communicator::new(rig.stream.device(), UniqueId::generate()?, 0, 2)?;
+    let parts = rig.a.chunks(LEN / 64)?;
+    let cost = Cost::of(&rig, || rig.all_reduce_each(&comm, &parts))?;
+    let count = |name| cost.calls.get(name).copied().unwrap_or(0);
+    assert_eq!((count("ncclAllReduce"), count("ncclGroupStart")), (64 * TIMES, TIMES), "{cost:?}");
+    // The event asks for the device too, and so does a look at the backlog.
+    assert!(count("hipEventRecord") <= TIMES && count("hipGetDevice") <= 3 * TIMES, "{cost:?}");
+    assert!(cost.allocations <= 16 * TIMES, "{cost:?}");
+    Ok(())
+}
+
+#[test]
+fn sizes_between_two_that_ran_need_no_helper() -> Outcome {
+    let (_alone, rig) = start()?;
+    let comm = Communicator::new(rig.stream.device(), UniqueId::generate()?, 0, 2)?;
+    let wide = rig.stream.alloc::<f32>(4096)?;
+    let sum = |len| comm.all_reduce_in_place(&rig.stream, &wide.slice(..len)?, ReduceOp::Sum);
+    (0..=12).try_for_each(|power| sum(1 << power))?;
+    // Only the calls of this thread are counted.
+    let mut lens = (1..).map(|number| 3 * number);
+    let cost = Cost::of(&rig, || sum(lens.next().unwrap()))?;
+    assert_eq!(cost.calls.get("ncclAllReduce"), Some(&TIMES), "{cost:?}");
+    Ok(())
+}
+
+#[test]
+fn a_capture_with_an_update_makes_few_more_calls_than_c() -> Outcome {
+    let (_alone, rig) = start()?;
+    let mut exec = rig.capture()?.instantiate()?;
+    let cost = Cost::of(&rig, || exec.update(&rig.capture()?))?;
+    let count = |name| cost.calls.get(name).copied().unwrap_or(0) / TIMES;
+    let counts =
+        ["hipModuleLaunchKernel", "hipGraphExecUpdate", "hipGraphInstantiateWithFlags"].map(count);
+    assert_eq!(counts, [GRAPH_NODES, 1, 0], "{cost:?}");
+    assert!(cost.calls.values().sum::<usize>() <= 40 * TIMES, "{cost:?}");
+    assert!(cost.allocations <= 40 * TIMES, "{cost:?}");
     Ok(())
 }
 
@@ -186,6 +229,22 @@ fn memory_stays_flat_in_a_program_that_never_waits() -> Outcome {
     // Less than two bytes for each of the 50,000 operations of any one kind.
     assert!(heap < early_heap + (64 << 10), "the heap grew from {early_heap} to {heap} bytes");
     assert_eq!(pool, early_pool);
+    Ok(())
+}
+
+#[test]
+fn memory_stays_flat_when_each_step_is_captured_anew() -> Outcome {
+    let (_alone, rig) = start()?;
+    let mut exec = rig.capture()?.instantiate()?;
+    let mut heap_after = |hundreds| {
+        for _ in 0..hundreds {
+            (0..100).try_for_each(|_| exec.update(&rig.capture()?).map(drop))?;
+            hip::Runtime::get()?.settle(Duration::from_secs(60))?;
+        }
+        Outcome::Ok(HEAP_BYTES.load(Ordering::Relaxed))
+    };
+    let (early, late) = (heap_after(5)?, heap_after(40)?);
+    assert!(late < early + (64 << 10), "the heap grew from {early} to {late} bytes");
     Ok(())
 }
 

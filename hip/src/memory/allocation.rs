@@ -177,9 +177,9 @@ impl Allocation {
     pub(crate) fn note_writing_graph(&self, launches: &Arc<Mutex<Usage>>) {
         let graphs = &mut lock(self.other_users()).graphs;
         if graphs.len() == graphs.capacity() {
-            // Forget dropped graphs, unless their failed work wrote here. A live graph's
-            // `GraphResources` holds a second reference.
-            graphs.retain(|old| Arc::strong_count(old) > 1 || lock(old).check_writes().is_err());
+            // Forget dropped graphs, unless their failed work wrote here. Only a live graph's
+            // `GraphResources` holds a weak reference.
+            graphs.retain(|old| Arc::weak_count(old) > 0 || lock(old).check_writes().is_err());
             let kept = graphs.len();
             graphs.reserve(kept);
         }

@@ -88,7 +88,7 @@ impl Health {
 
     #[inline]
     pub(crate) fn failure(&self) -> Option<&Error> {
-        self.failure.get().map(|failure| &failure.0)
+        self.failure.get().map(|failure| failure.0.as_restated())
     }
 }
 
@@ -230,7 +230,7 @@ impl Dependencies {
         self.failure
             .as_ref()
             .filter(|&&(first_bad, _)| first_bad <= ticket)
-            .map(|(_, failure)| &failure.0)
+            .map(|(_, failure)| failure.0.as_restated())
     }
 
     /// Checks the work from `was_completed` to `completed`, which the driver has just reported as

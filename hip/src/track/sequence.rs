@@ -10,7 +10,7 @@ use super::health::Health;
 use super::order::Order;
 use super::timeline::Marker;
 use crate::base::sync::lock;
-use crate::base::{Error, Result};
+use crate::base::{Error, ErrorKind, Result};
 use crate::worker::poller;
 
 /// Something that must give up its driver objects when a sequence fails.
@@ -69,6 +69,12 @@ impl Sequence {
         let is_first = self.0.health.fail(error);
         self.revoke_graphs();
         is_first
+    }
+
+    /// Has its failure, if it has one, reported from now on as being of this kind.
+    #[doc(hidden)]
+    pub fn restate_failure(&self, kind: &ErrorKind) {
+        self.0.health.failure().into_iter().for_each(|failure| failure.restate(kind));
     }
 
     /// Returns its failure, if it has one.

@@ -25,11 +25,14 @@ impl Communicator {
     #[doc(alias = "ncclCommAbort")]
     pub fn abort(&self) {
         if ext::is_running() {
-            self.state().update_progress();
-            self.state().fail(Error::aborted(format!(
-                "the communicator was aborted at {}",
-                std::panic::Location::caller()
-            )));
+            let (state, place) = (self.state(), std::panic::Location::caller());
+            let aborted = Error::aborted(format!("the communicator was aborted at {place}"));
+            state.update_progress();
+            if state.has_unreported_failure() {
+                state.abort_over_news(&aborted);
+            } else {
+                state.fail(aborted);
+            }
         }
     }
 

@@ -70,7 +70,7 @@ impl Communicator {
         .with_rank(self.rank());
         if self.is_monitored() {
             // The monitor may have aborted some ranks already, and the library cannot shrink those.
-            self.state().fail(aborted);
+            self.state().abort_over_news(&aborted);
             return self.create_anew(&excluded);
         }
         let (state, reason) = (Arc::clone(self.state()), aborted.clone());

@@ -66,6 +66,14 @@ impl CommState {
         Self::fail_all([self].into_iter(), error)
     }
 
+    /// Like `fail`, for the user's own abort. If the monitor has got there first, the user gets
+    /// `Aborted` all the same, as without a monitor.
+    pub(crate) fn abort_over_news(self: &Arc<Self>, aborted: &Error) {
+        if let ErrorKind::Timeout { is_early: true, .. } = self.fail(aborted.clone()).kind() {
+            self.sequence.restate_failure(aborted.clone().with_rank(self.rank).kind());
+        }
+    }
+
     /// Fails each of them with this error, and returns the failure of the first.
     #[cold]
     pub(crate) fn fail_all<'a>(states: impl Iterator<Item = &'a Arc<Self>>, error: Error) -> Error {

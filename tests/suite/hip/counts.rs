@@ -19,6 +19,10 @@ pub fn groups() -> Vec<Group> {
             .case(warm_allocations_and_views_are_none)
             .case(warm_transfers_and_events_create_nothing)
             .case(an_idle_process_is_silent),
+        Group::new("hip::counts::hip_7")
+            .needs(Need::Emulator)
+            .env("HIP_RS_EMULATOR_HIP_VERSION", "7.2.53211")
+            .case(only_instantiating_reads_the_numbers_of_nodes),
     ]
 }
 
@@ -68,6 +72,17 @@ fn warm_transfers_and_events_create_nothing() -> Outcome {
     );
     // A wait that lasts may need one more.
     assert!(count("hipEventCreateWithFlags") <= 2, "{calls:?}");
+    Ok(())
+}
+
+fn only_instantiating_reads_the_numbers_of_nodes() -> Outcome {
+    let mut stream = device()?.stream()?;
+    let (buffer, before) = (stream.alloc::<u8>(64)?, emulator::call_counts());
+    let mut capture = || stream.capture(|cap| cap.zero(&buffer).and_then(|()| cap.zero(&buffer)));
+    let mut exec = capture()?.0.instantiate()?;
+    (0..5).try_for_each(|_| exec.update(&capture()?.0).map(drop))?;
+    let calls: Vec<_> = emulator::call_counts().since(&before).iter().collect();
+    assert!(calls.contains(&("hipGraphDebugDotPrint", 1)), "{calls:?}");
     Ok(())
 }
 

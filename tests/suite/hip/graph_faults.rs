@@ -199,10 +199,12 @@ fn interleaved_captures_lose_no_node() -> Outcome {
         guards[guard].with(|cap| kernels.add(cap, &counter, [1, 100][guard]))?;
     }
     for guard in guards {
-        exec.update(&guard.end()?)?;
+        let graph = guard.end()?;
+        exec.update(&graph)?;
         first.launch_graph(&exec)?;
+        first.launch_graph(&graph.instantiate()?)?;
     }
-    assert_eq!(first.download(&counter)?, [305]);
+    assert_eq!(first.download(&counter)?, [2 * 305]);
     Ok(())
 }
 

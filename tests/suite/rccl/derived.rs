@@ -9,7 +9,7 @@ use super::world::{
     DEADLINE, MONITOR, assert_works, capture, fresh, in_time, job, on_threads, shared, threads,
 };
 use crate::harness::{Case, End, Group, Need, Outcome, place};
-use crate::support::{MOMENT, assert_fails, assert_refused};
+use crate::support::{MOMENT, PATIENCE, assert_fails, assert_refused};
 
 const SHRINK: Need = Need::RcclVersion(2, 27);
 
@@ -23,6 +23,10 @@ pub fn groups() -> Vec<Group> {
             .case(case("split_follows_colors_and_keys", split))
             .case(case("shrink_drops_a_rank", shrink).needs(SHRINK))
     };
+    let killed = |topic| {
+        let one_host = Need::That("ranks on one host", |machine| !machine.uses_sockets(3));
+        job(topic, 3).needs(SHRINK).needs(one_host)
+    };
     vec![
         job("derived", 3)
             .needs(Need::RcclVersion(2, 18))
@@ -34,11 +38,13 @@ pub fn groups() -> Vec<Group> {
             .needs(SHRINK)
             .case(Case::named("shrink_drops_a_rank", || shared().and_then(shrink)))
             .case(Case::new(survivors_go_on_without_a_silent_rank).leaking()),
-        job("derived::killed", 3).env(MONITOR, 0).needs(SHRINK).case(
-            Case::new(survivors_go_on_without_a_killed_rank)
-                .needs(Need::That("ranks on one host", |machine| !machine.uses_sockets(3)))
-                .ending(2, End::Killed),
-        ),
+        killed("derived::killed")
+            .case(Case::new(survivors_abort_after_the_news).ending(2, End::Killed)),
+        killed("derived::killed::monitored")
+            .case(Case::new(survivors_go_on_without_a_killed_rank).ending(2, End::Killed)),
+        killed("derived::killed::unmonitored")
+            .env(MONITOR, 0)
+            .case(Case::new(survivors_go_on_without_a_killed_rank).ending(2, End::Killed)),
         job("derived", 2)
             .needs(Need::RcclVersion(2, 18))
             .case(Case::new(a_split_that_a_rank_skips_times_out).leaking()),
@@ -88,18 +94,7 @@ fn go_on_without_rank_2(comm: &Communicator, stream: &Stream) -> Outcome {
     let child = comm.abort_and_shrink(&[2])?;
     let results = [comm.health(), stream.download(&x).map(drop)];
     for result in results.into_iter().take(2 - comm.rank()) {
-        let error = result.unwrap_err();
-        // The job monitor may bring the news of the other rank's abort first.
-        if error.attachment::<rccl::Verdict>().is_some() {
-            assert_fails!(
-                Err::<(), _>(error),
-                Timeout,
-                "shrunk",
-                &format!("rank {} (", 1 - comm.rank())
-            );
-        } else {
-            assert_fails!(Err::<(), _>(error), Aborted, "shrunk");
-        }
+        assert_fails!(result, Aborted, "shrunk");
     }
     assert_eq!(members(comm, &child, &comm.device().stream()?)?, [0, 1]);
     Ok(())
@@ -123,6 +118,28 @@ fn survivors_go_on_without_a_killed_rank() -> Outcome {
         place().die();
     }
     go_on_without_rank_2(&comm, &stream)
+}
+
+/// A failure that the program has not heard of gives way to its own abort.
+fn survivors_abort_after_the_news() -> Outcome {
+    let (comm, stream) = fresh()?;
+    assert_works(&comm, &stream)?;
+    let (tell, news) = std::sync::mpsc::channel();
+    comm.on_failure(move |_| _ = tell.send(()));
+    place().barrier()?;
+    if comm.rank() == 2 {
+        place().die();
+    }
+    news.recv_timeout(PATIENCE)?;
+    let expected = ["Timeout", "Aborted"][comm.rank()];
+    if comm.rank() == 0 {
+        assert_fails!(comm.health(), Timeout);
+    }
+    comm.abort();
+    let error = comm.health().unwrap_err();
+    assert!(format!("{:?}", error.kind()).starts_with(expected), "{error}");
+    assert_eq!(error.attachment::<rccl::Verdict>().ok_or("no verdict")?.ranks(), [2]);
+    Ok(())
 }
 
 fn a_split_that_a_rank_skips_times_out() -> Outcome {

@@ -22,7 +22,7 @@ pub(super) fn instantiate(out: Out<Handle>, graph: Handle, _flags: c_ulonglong) 
     let out = out.required(INVALID)?;
     let mut state = state();
     let graph = state.graphs.get(graph)?;
-    let plan = Arc::new(Plan::of(graph)?);
+    let plan = Arc::new(Plan::of(graph, None)?);
     quirks::check_stack(plan.longest_path);
     let exec = Exec {
         _user_objects: plan.needs.iter().filter_map(Weak::upgrade).collect(),
@@ -82,8 +82,9 @@ pub(super) fn update(
     let result = result.required(INVALID)?;
     node.set(Handle::NULL);
     let mut state = state();
+    let old = Arc::clone(&state.execs.get(exec)?.plan);
     let graph = state.graphs.get(graph)?;
-    let (plan, link) = (Plan::of(graph)?, graph.link.clone());
+    let (plan, link) = (Plan::of(graph, Some(&old))?, graph.link.clone());
     let exec = state.execs.get(exec)?;
     if let Some(problem) = exec.plan.differs_from(&plan) {
         result.set(problem);

@@ -39,7 +39,8 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    pub(crate) fn of(graph: &Graph) -> Outcome<Self> {
+    /// An update sets the parameters of the nodes that `updated` runs, whatever the new numbers are.
+    pub(crate) fn of(graph: &Graph, updated: Option<&Self>) -> Outcome<Self> {
         check_current_device(graph)?;
         let listed = graph.breadth_first()?;
         let positions: HashMap<_, _> = listed.iter().zip(0..).collect();
@@ -53,7 +54,8 @@ impl Plan {
         let needs = steps.iter_mut().filter_map(|(_, node)| node.work.user_object.take());
         let needs = needs.chain(graph.user_objects.iter().cloned());
         let needs = needs.map(|object| Arc::downgrade(&object)).collect();
-        steps.truncate(quirks::nodes_that_run(steps.iter().map(|(_, node)| node.number)));
+        let numbered = || quirks::nodes_that_run(steps.iter().map(|(_, node)| node.number));
+        steps.truncate(updated.map_or_else(numbered, |old| old.steps.len()));
         Ok(Self {
             steps,
             needs,

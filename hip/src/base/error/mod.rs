@@ -5,7 +5,7 @@ mod kind;
 use std::any::Any;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub use kind::{CaptureRule, CaptureStart, ErrorKind};
@@ -38,6 +38,8 @@ struct Parts {
     kind: ErrorKind,
     notes: Vec<String>,
     attachments: Vec<Arc<dyn Any + Send + Sync>>,
+    /// What failed work reports from now on, in place of this.
+    restated: OnceLock<Error>,
 }
 
 // An error is immutable, and its attachment is reachable only by shared reference.
@@ -98,7 +100,12 @@ impl Error {
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind) -> Self {
-        Self(Arc::new(Parts { kind, notes: Vec::new(), attachments: Vec::new() }))
+        Self(Arc::new(Parts {
+            kind,
+            notes: Vec::new(),
+            attachments: Vec::new(),
+            restated: OnceLock::new(),
+        }))
     }
 
     /// An [`ErrorKind::Timeout`].
@@ -179,6 +186,18 @@ impl Error {
     }
 
     /// Whether a HIP function returned this status.
+    /// Gives the failure another kind, for all work that has failed with this very error. Clones that
+    /// have been returned already do not change.
+    pub(crate) fn restate(&self, kind: &ErrorKind) {
+        let mut restated = Parts { kind: kind.clone(), ..Parts::clone(&self.0) };
+        restated.notes.insert(0, format!("it had failed before that: {}", self.kind()));
+        self.0.restated.get_or_init(|| Self(Arc::new(restated)));
+    }
+
+    pub(crate) fn as_restated(&self) -> &Self {
+        self.0.restated.get().unwrap_or(self)
+    }
+
     pub(crate) fn has_code(&self, status: hip_sys::hipError_t) -> bool {
         matches!(self.kind(), ErrorKind::Library { function, code, .. } if function.starts_with("hip") && code.cast_unsigned() == status.0)
     }

@@ -1,6 +1,6 @@
 //! All that a graph touches, and so keeps alive.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use rustc_hash::FxHashMap;
 
@@ -20,6 +20,8 @@ pub(crate) struct GraphResources {
     pub(crate) pool: GraphPool,
     pub(crate) footprint: Footprint,
     pub(crate) launches: Arc<Mutex<Usage>>,
+    /// Tells the allocations that share `launches` that the graph still exists.
+    _is_live: Weak<Mutex<Usage>>,
     /// The allocations that were made outside the capture, by address.
     pub(crate) allocations: FxHashMap<usize, Arc<Allocation>>,
     /// Of those, the ones allocated in another capture, which a launch must find valid.
@@ -45,11 +47,13 @@ pub(crate) struct GraphResources {
 
 impl GraphResources {
     pub(super) fn new(device: &Device, pool: GraphPool) -> Self {
+        let launches = Arc::default();
         Self {
             device: device.clone(),
             footprint: Footprint::new(&pool),
             pool,
-            launches: Arc::default(),
+            _is_live: Arc::downgrade(&launches),
+            launches,
             allocations: FxHashMap::default(),
             borrowed: Vec::new(),
             guarded: Vec::new(),
