@@ -7,6 +7,7 @@
 
 #[path = "support/growth.rs"]
 mod growth;
+#[allow(dead_code, reason = "it needs only some of the work")]
 mod support;
 
 use std::fs;

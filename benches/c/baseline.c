@@ -25,6 +25,8 @@ static int (*begin_capture)(void *stream, int mode);
 static int (*end_capture)(void *stream, void **graph);
 static int (*update_exec)(void *exec, void *graph, void **node, int *reason);
 static int (*destroy_graph)(void *graph);
+static int (*instantiate)(void **exec, void *graph, unsigned long long flags);
+static int (*destroy_exec)(void *exec);
 static int (*create_event)(void **event, unsigned flags);
 static int (*record_event)(void *event, void *stream);
 static int (*synchronize)(void *stream);
@@ -57,6 +59,8 @@ const char *baseline_open_runtime(const char *path, int is_cuda) {
     FIND(end_capture, is_cuda ? "cuStreamEndCapture" : "hipStreamEndCapture");
     FIND(update_exec, is_cuda ? "cuGraphExecUpdate" : "hipGraphExecUpdate");
     FIND(destroy_graph, is_cuda ? "cuGraphDestroy" : "hipGraphDestroy");
+    FIND(instantiate, is_cuda ? "cuGraphInstantiateWithFlags" : "hipGraphInstantiateWithFlags");
+    FIND(destroy_exec, is_cuda ? "cuGraphExecDestroy" : "hipGraphExecDestroy");
     FIND(create_event, is_cuda ? "cuEventCreate" : "hipEventCreateWithFlags");
     FIND(record_event, is_cuda ? "cuEventRecord" : "hipEventRecord");
     FIND(synchronize, is_cuda ? "cuStreamSynchronize" : "hipStreamSynchronize");
@@ -136,6 +140,11 @@ int baseline_keep_busy(size_t times, void *stream, void *kernel, int micros) {
     while (times--) CHECK(launch_kernel(kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL));
     return 0;
 }
+
+/* These take turns, since only the first is timed. */
+static void *instance;
+int baseline_instantiate(void *graph) { return instantiate(&instance, graph, 0); }
+int baseline_destroy_instance(void) { return destroy_exec(instance); }
 
 int baseline_begin_capture(void *stream) { return begin_capture(stream, CAPTURE_RELAXED); }
 

@@ -56,6 +56,8 @@ unsafe extern "C" {
         len: usize,
     ) -> c_int;
     fn baseline_keep_busy(times: usize, stream: Raw, kernel: Raw, micros: c_int) -> c_int;
+    fn baseline_instantiate(graph: Raw) -> c_int;
+    fn baseline_destroy_instance() -> c_int;
     fn baseline_begin_capture(stream: Raw) -> c_int;
     fn baseline_update_and_run(stream: Raw, exec: Raw) -> c_int;
     fn baseline_launch_graph(times: usize, stream: Raw, exec: Raw) -> c_int;
@@ -144,6 +146,7 @@ impl Runner for C<'_> {
                     }
                     0
                 }
+                Work::Instantiate => baseline_instantiate(self.fixture.captured()?.as_raw()?),
                 Work::LongKernel => {
                     baseline_keep_busy(times, stream, self.fixture.busy()?.as_raw(), LONG)
                 }
@@ -163,6 +166,10 @@ impl Runner for C<'_> {
     fn wait(&mut self) -> Outcome {
         let stream = &self.fixture.rig.stream;
         let _current = hip::ext::make_current(stream.device())?;
+        if self.fixture.work == Work::Instantiate {
+            // SAFETY: the executable was never launched.
+            check(unsafe { baseline_destroy_instance() })?;
+        }
         // SAFETY: the stream is live.
         check(unsafe { baseline_synchronize(stream.as_raw()) })
     }

@@ -54,6 +54,7 @@ pub enum Work {
     },
     /// Capturing a graph, updating an executable from it, launching that, and waiting.
     Recapture,
+    Instantiate,
     Branches,
     LongKernel,
     Decode,
@@ -80,7 +81,7 @@ const fn all_reduce(ranks: usize, calls: Calls) -> Work {
     Work::AllReduce { ranks, calls }
 }
 
-pub const CASES: [Case; 22] = [
+pub const CASES: [Case; 23] = [
     case("launch", Work::Launch, 200, 601),
     case("copy-1k", Work::SmallCopy, 200, 601),
     case("allocate", Work::Allocate, 200, 601),
@@ -95,6 +96,7 @@ pub const CASES: [Case; 22] = [
     case("graph-10", Work::Graph { buffers: 10 }, 50, 601),
     case("graph-10000", Work::Graph { buffers: 10_000 }, 50, 601),
     case("recapture", Work::Recapture, 20, 301),
+    case("instantiate", Work::Instantiate, 1, 101),
     case("branches", Work::Branches, 1, 41),
     case("long-kernel", Work::LongKernel, 1, 31),
     case("decode", Work::Decode, 1, 601),

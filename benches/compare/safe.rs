@@ -1,9 +1,11 @@
 //! The work done through this crate, with its default settings.
 
 use std::hint::black_box;
+use std::time::Duration;
 
 use rccl::hip::{
-    Buffer, ExternalStream, Function, GraphExec, LaunchConfig, Module, PinnedBuffer, State, Stream,
+    Buffer, ExternalStream, Function, Graph, GraphExec, LaunchConfig, Module, PinnedBuffer,
+    Runtime, State, Stream,
 };
 use rccl::{Communicator, ReduceOp};
 
@@ -17,6 +19,8 @@ pub struct Fixture {
     pub rig: Rig,
     pub comm: Option<Communicator>,
     pub graph: Option<GraphExec>,
+    /// What to instantiate, if the work needs it.
+    pub captured: Option<Graph>,
     /// The kernel of `busy.hip`, if the work needs it.
     pub busy: Option<Function>,
     /// Zeros, for all-reduces of several lengths or parts.
@@ -63,12 +67,13 @@ impl Fixture {
             (Work::Branches, Some(busy)) => Some(branches(&rig.stream, busy)?),
             _ => None,
         };
+        let captured = (work == Work::Instantiate).then(|| rig.capture()).transpose()?;
         let (data, wide) = (payload(work), rig.stream.alloc_zeroed(GROUPED * LEN)?);
         let large = [rig.stream.upload(&data)?, rig.stream.alloc(data.len())?];
         let pinned = kernel.device().alloc_pinned(data.len())?;
         pinned.write()?.copy_from_slice(&data);
         rig.stream.synchronize()?;
-        Ok(Self { work, rig, comm, graph, busy, wide, large, pinned })
+        Ok(Self { work, rig, comm, graph, captured, busy, wide, large, pinned })
     }
 
     pub fn comm(&self) -> Outcome<&Communicator> {
@@ -77,6 +82,10 @@ impl Fixture {
 
     pub fn graph(&self) -> Outcome<&GraphExec> {
         Ok(self.graph.as_ref().ok_or("this case has no graph")?)
+    }
+
+    pub fn captured(&self) -> Outcome<&Graph> {
+        Ok(self.captured.as_ref().ok_or("this case has no graph")?)
     }
 
     pub fn busy(&self) -> Outcome<&Function> {
@@ -117,16 +126,15 @@ pub struct Safe<'a> {
     parts: Vec<Buffer<f32>>,
     /// How many operations it has done.
     done: usize,
-    /// An update needs an executable of its own.
-    updated: Option<GraphExec>,
+    /// The executable that it updates, or has just made.
+    exec: Option<GraphExec>,
 }
 
 impl<'a> Safe<'a> {
     pub fn new(fixture: &'a Fixture) -> Outcome<Self> {
-        let updated =
-            (fixture.work == Work::Recapture).then(|| fixture.rig.capture()?.instantiate());
+        let exec = (fixture.work == Work::Recapture).then(|| fixture.rig.capture()?.instantiate());
         let (slice, parts) = (payload(fixture.work), fixture.wide.chunks(LEN)?);
-        Ok(Self { fixture, slice, parts, done: 0, updated: updated.transpose()? })
+        Ok(Self { fixture, slice, parts, done: 0, exec: exec.transpose()? })
     }
 }
 
@@ -166,12 +174,16 @@ impl Runner for Safe<'_> {
                 }
             }
             Work::Recapture => {
-                let exec = self.updated.as_mut().ok_or("this case has no graph")?;
+                let exec = self.exec.as_mut().ok_or("this case has no graph")?;
                 times.try_for_each(|_| {
                     exec.update(&rig.capture()?)?;
                     stream.launch_graph(exec)?;
                     stream.synchronize()
                 })
+            }
+            Work::Instantiate => {
+                let graph = self.fixture.captured()?;
+                times.try_for_each(|_| graph.instantiate().map(|exec| self.exec = Some(exec)))
             }
             Work::LongKernel => {
                 let busy = self.fixture.busy()?;
@@ -193,6 +205,10 @@ impl Runner for Safe<'_> {
     }
 
     fn wait(&mut self) -> Outcome {
+        if self.fixture.work == Work::Instantiate {
+            self.exec = None;
+            Runtime::get()?.settle(Duration::from_secs(30))?;
+        }
         Ok(self.fixture.rig.stream.synchronize()?)
     }
 }

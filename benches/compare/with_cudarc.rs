@@ -29,7 +29,11 @@ pub fn runners(fixtures: &[Fixture], tracks_events: bool) -> Outcome<Option<Runn
             Work::AllReduce { calls: Calls::Repeated, .. } => unsafe {
                 cudarc::nccl::sys::is_culib_present()
             },
-            Work::AllReduce { .. } | Work::Recapture | Work::Branches | Work::LongKernel => false,
+            Work::AllReduce { .. }
+            | Work::Recapture
+            | Work::Instantiate
+            | Work::Branches
+            | Work::LongKernel => false,
             _ => true,
         };
     if !is_possible {
@@ -178,7 +182,7 @@ impl Runner for Cudarc {
                 let graph = graph.as_ref().ok_or("this case has no graph")?;
                 Ok(times.try_for_each(|_| graph.launch())?)
             }
-            Work::Recapture | Work::Branches | Work::LongKernel => {
+            Work::Recapture | Work::Instantiate | Work::Branches | Work::LongKernel => {
                 Err("cudarc has no such case".into())
             }
             Work::Decode => times.try_for_each(|_| adder.decode(a)),
