@@ -100,6 +100,7 @@ pub fn range(name: impl Display) -> Range {
 }
 
 /// Whether ranges reach a profiler.
+#[doc(hidden)]
 pub fn is_active() -> bool {
     PROFILER.is_some()
 }

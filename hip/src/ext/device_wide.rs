@@ -85,6 +85,7 @@ impl Marker {
     /// Makes calls that wait for all of `device`, such as frees, wait for this work too. The work may
     /// be of another device, and may have failed. Does not block.
     #[track_caller]
+    #[doc(hidden)]
     pub fn delay_frees_on(&self, device: &Device) -> Result<()> {
         let call = Call::here("Marker::delay_frees_on");
         let enqueued = Marker::new(&self.timeline, self.ticket.min(self.timeline.submitted()));

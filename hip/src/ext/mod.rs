@@ -4,7 +4,7 @@
 //!   works the same way in a capture.
 //! - A [`Sequence`] keeps a library's work in order, and passes its failure on to dependent work.
 //! - [`spawn`] runs a call that may hang on a helper thread, so that you can stop waiting for it.
-//! - [`DeviceWideCall`] runs a call that waits for a whole device, at a time when it cannot
+//! - [`clean_up_device`] runs a release that waits for a whole device, at a time when it cannot
 //!   deadlock.
 //!
 //! The closure of [`submit`] runs with the stream locked. It must not wait for another thread that
@@ -39,7 +39,6 @@ mod memory;
 mod runtime;
 mod task;
 
-pub use device_wide::{DeviceWideCall, DeviceWideGuard};
 pub use enqueue::{submit, submit_all, untyped};
 pub use hip_sys as sys;
 pub use memory::{await_room_for_library, reserve_for_library};
@@ -49,14 +48,19 @@ pub use runtime::{
 };
 pub use task::{Task, clean_up, clean_up_device, detach, spawn};
 
-#[doc(hidden)]
-pub use crate::buffer::ByteView;
-pub use crate::device::{VISIBILITY_VARIABLES, describe_visibility};
-#[doc(hidden)]
-pub use crate::driver::ffi;
 pub use crate::stream::DevicePtr;
-pub use crate::submit::{KeptStream, Replay, Submission};
-pub use crate::track::{Marker, Sequence, deliver_failures_with};
+pub use crate::submit::{Replay, Submission};
+pub use crate::track::{Marker, Sequence};
+// Any release may change what is hidden, here or on a type, so `rccl` needs our exact version.
+#[doc(hidden)]
+pub use crate::{
+    buffer::ByteView,
+    device::{VISIBILITY_VARIABLES, describe_visibility},
+    driver::ffi,
+    ext::device_wide::{DeviceWideCall, DeviceWideGuard},
+    submit::KeptStream,
+    track::deliver_failures_with,
+};
 
 /// The lock and wait helpers that `rccl` shares with this crate. They are not a stable interface.
 #[doc(hidden)]

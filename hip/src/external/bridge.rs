@@ -111,6 +111,7 @@ fn find(external: &ExternalStream) -> Result<Stream> {
 impl Runtime {
     /// Drops the streams that [`ExternalStream::run`] keeps for its next calls, as before a check for
     /// leaks. Their work goes on.
+    #[doc(hidden)]
     pub fn release_external_streams(&self) {
         if process::is_running() {
             let _dropped_without_the_lock = std::mem::take(&mut *lock(&BRIDGES));

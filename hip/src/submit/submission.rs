@@ -25,6 +25,7 @@ pub trait Replay: Send + Sync + 'static {
 
     /// Called before the first launch, if a library has added host nodes to a graph of HIP's. That
     /// library then does some of its work on the host while the graph runs.
+    #[doc(hidden)]
     fn note_library_host_nodes(&self) {}
 }
 
@@ -148,11 +149,13 @@ impl<'env> Submission<'env> {
 
     /// Whether it is being recorded into [another library's graph](crate::ExternalStream::allow_capture).
     /// A launch of that graph is [reported](Replay::replayed) only once it has begun to run.
+    #[doc(hidden)]
     pub fn is_in_external_capture(&self) -> bool {
         self.capture.as_ref().is_some_and(|capture| capture.is_foreign)
     }
 
     /// A number that names the capture within this process, if the work is being captured.
+    #[doc(hidden)]
     pub fn capture_id(&self) -> Option<u64> {
         self.capture.as_ref().map(|capture| capture.id.number())
     }
@@ -209,6 +212,7 @@ impl<'env> Submission<'env> {
     /// Whether enqueuing now could block until a collective has finished, as when the driver's queue
     /// may be full. A call that must end by a deadline then belongs on a [helper](crate::ext::spawn).
     #[inline]
+    #[doc(hidden)]
     pub fn may_block(&self) -> bool {
         self.capture.is_none() && {
             self.guard.count_foreign_work();
@@ -217,6 +221,7 @@ impl<'env> Submission<'env> {
     }
 
     /// Keeps the stream's raw handle valid, for a library that uses it again in a later call.
+    #[doc(hidden)]
     pub fn keep_stream(&self) -> KeptStream {
         self.stream.keep_raw_stream()
     }

@@ -91,12 +91,14 @@ impl Sequence {
     /// While `hold` is on, the sequence's failed work does not count as ended, so the memory that it
     /// uses is neither freed nor reused. This is for work whose peers may still write to that memory.
     /// Turn it on before the work is aborted, and off again within a bounded time.
+    #[doc(hidden)]
     pub fn hold_resources(&self, hold: bool) {
         self.0.health.is_held.store(hold, atomic::Ordering::SeqCst);
     }
 
     /// Whether `work` is queued behind `oldest`, which must be this sequence's oldest unfinished work.
     /// It is meant for explaining a hang, and can be wrong about work that is still moving.
+    #[doc(hidden)]
     pub fn blocks(&self, oldest: &Marker, work: &Marker) -> bool {
         work.is_behind(oldest, &self.0.health)
     }

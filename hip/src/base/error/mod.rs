@@ -78,6 +78,7 @@ impl Error {
 
     /// Like [`with_attachment`](Self::with_attachment), but keeps the earlier ones of other types.
     #[must_use]
+    #[doc(hidden)]
     pub fn and_attachment(mut self, value: impl Any + Send + Sync) -> Self {
         Arc::make_mut(&mut self.0).attachments.push(Arc::new(value));
         self
@@ -115,6 +116,7 @@ impl Error {
     }
 
     /// An [`ErrorKind::Timeout`] for a wait that was given `after`, but could never finish.
+    #[doc(hidden)]
     pub fn early_timeout(operation: impl Into<String>, after: Duration) -> Self {
         let operation = operation.into();
         Self::new(ErrorKind::Timeout { operation, after, rank: None, is_early: true })

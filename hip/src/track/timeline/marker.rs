@@ -50,6 +50,7 @@ impl Marker {
 
     /// Like [`has_ended`](Self::has_ended), but also true for failed work that the device has left
     /// while its sequence [holds its resources](crate::ext::Sequence::hold_resources).
+    #[doc(hidden)]
     pub fn has_stopped(&self) -> bool {
         self.has_ended() || self.timeline.stopped.load(Ordering::Acquire) >= self.ticket
     }
