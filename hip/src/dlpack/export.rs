@@ -9,7 +9,7 @@ use dlpack_ffi::{
 };
 
 use super::managed::{Abi, ManagedTensor};
-use super::names::{device_of, type_of};
+use super::names::{name_of, type_of};
 use super::tensor::{Tensor, row_major_strides};
 use crate::base::sync::lock;
 use crate::base::{Call, CaptureRule, Dyn, Result, process};
@@ -106,7 +106,7 @@ impl Tensor {
         let mut strides = row_major_strides(&self.shape);
         let dl_tensor = DLTensor {
             data: self.buffer.pointer(),
-            device: device_of(self.buffer.device()),
+            device: name_of(self.buffer.device()),
             ndim: shape.len() as i32,
             dtype: type_of(self.buffer.dtype()),
             shape: shape.as_mut_ptr(),

@@ -25,7 +25,8 @@ impl Tensor {
     pub fn import(managed: ManagedTensor) -> Result<Self> {
         let call = Call::here("Tensor::import");
         let (tensor, flags) = read(call, &managed)?;
-        let (device, dtype) = (find_device(tensor.device)?, find_type(call, tensor.dtype)?);
+        let device = find_device((tensor.device.device_type.0, tensor.device.device_id))?;
+        let dtype = find_type(call, tensor.dtype)?;
         // SAFETY: `managed` keeps the lists that its tensor points to.
         let (shape, len) = unsafe { read_shape(call, &tensor) }?;
         let bytes = byte_size(call, len, dtype.size())?;

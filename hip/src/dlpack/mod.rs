@@ -29,9 +29,12 @@ mod managed;
 mod names;
 mod tensor;
 
-/// The C declarations of DLPack.
-pub use dlpack_ffi as sys;
 pub use export::consumer_stream;
 pub use managed::{Abi, ManagedTensor};
 pub use names::{device_of, find_device};
 pub use tensor::Tensor;
+
+/// The major and minor version of DLPack in use. Pass it as the `max_version` of a producer's
+/// `__dlpack__`.
+pub const VERSION: (u32, u32) =
+    (dlpack_ffi::DLPACK_MAJOR_VERSION, dlpack_ffi::DLPACK_MINOR_VERSION);

@@ -5,8 +5,14 @@ use dlpack_ffi::{DLDataType, DLDataTypeCode as Code, DLDevice, DLDeviceType};
 use crate::base::{Backend, Call, DType, Result};
 use crate::device::Device;
 
-/// What `__dlpack_device__` returns for memory of `device`. The emulator counts as ROCm.
-pub fn device_of(device: &Device) -> DLDevice {
+/// What `__dlpack_device__` returns for memory of `device`: a device type and an id. The emulator
+/// counts as ROCm.
+pub fn device_of(device: &Device) -> (u32, i32) {
+    let DLDevice { device_type, device_id } = name_of(device);
+    (device_type.0, device_id)
+}
+
+pub(super) fn name_of(device: &Device) -> DLDevice {
     let context = device.inner.context;
     let is_cuda = context.driver.backend == Backend::Nvidia;
     let device_type = if is_cuda { DLDeviceType::kDLCUDA } else { DLDeviceType::kDLROCM };
@@ -18,16 +24,14 @@ pub fn device_of(device: &Device) -> DLDevice {
 /// # Errors
 /// If it names host memory, or another vendor's.
 #[track_caller]
-pub fn find_device(named: DLDevice) -> Result<Device> {
+pub fn find_device((device_type, id): (u32, i32)) -> Result<Device> {
     let call = Call::here("dlpack::find_device");
-    let own = device_of(&Device::new(0)?).device_type;
-    let is_managed =
-        (own, named.device_type) == (DLDeviceType::kDLCUDA, DLDeviceType::kDLCUDAManaged);
-    if named.device_type != own && !is_managed {
-        let (found, own) = (memory_name(named.device_type), memory_name(own));
+    let (found, own) = (DLDeviceType(device_type), name_of(&Device::new(0)?).device_type);
+    let is_managed = (own, found) == (DLDeviceType::kDLCUDA, DLDeviceType::kDLCUDAManaged);
+    if found != own && !is_managed {
+        let (found, own) = (memory_name(found), memory_name(own));
         return Err(call.bad_argument(format!("the tensor is in {found}, not in {own}")));
     }
-    let id = named.device_id;
     let negative = |_| call.bad_argument(format!("the tensor is on device {id}"));
     Device::new(usize::try_from(id).map_err(negative)?)
 }

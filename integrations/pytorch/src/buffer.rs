@@ -5,7 +5,7 @@ use std::time::Duration;
 use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use rccl::hip::dlpack::{self, Abi, Tensor, sys};
+use rccl::hip::dlpack::{self, Abi, Tensor};
 use rccl::hip::{Device, Runtime, Stream};
 
 use crate::capsule;
@@ -36,13 +36,11 @@ impl Buffer {
     /// Shares the memory of any object that has `__dlpack__`.
     #[staticmethod]
     fn from_dlpack(py: Python<'_>, source: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let (device_type, device_id) = source.call_method0("__dlpack_device__")?.extract()?;
-        let named = sys::DLDevice { device_type: sys::DLDeviceType(device_type), device_id };
+        let named = source.call_method0("__dlpack_device__")?.extract()?;
         let stream = dlpack::find_device(named).and_then(|it| it.stream()).map_err(exception)?;
         let arguments = PyDict::new(py);
         arguments.set_item("stream", stream.as_raw().expose_provenance())?;
-        arguments
-            .set_item("max_version", (sys::DLPACK_MAJOR_VERSION, sys::DLPACK_MINOR_VERSION))?;
+        arguments.set_item("max_version", dlpack::VERSION)?;
         let tensor = capsule::import(&source.call_method("__dlpack__", (), Some(&arguments))?)?;
         Ok(Self { tensor, stream })
     }
@@ -64,8 +62,7 @@ impl Buffer {
     }
 
     fn __dlpack_device__(&self) -> (u32, i32) {
-        let named = dlpack::device_of(self.stream.device());
-        (named.device_type.0, named.device_id)
+        dlpack::device_of(self.stream.device())
     }
 
     #[pyo3(signature = (*, stream = None, max_version = None, dl_device = None, copy = None))]

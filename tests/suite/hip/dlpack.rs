@@ -4,10 +4,10 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::thread;
 
-use rccl::hip::CaptureRule::*;
-use rccl::hip::dlpack::sys::{
-    DLDataType, DLDeviceType, DLManagedTensorVersioned, DLPackVersion, DLTensor,
+use dlpack_ffi::{
+    DLDataType, DLDevice, DLDeviceType, DLManagedTensorVersioned, DLPackVersion, DLTensor,
 };
+use rccl::hip::CaptureRule::*;
 use rccl::hip::dlpack::{self, Abi, ManagedTensor, Tensor};
 use rccl::hip::{self, Buffer, DType, Error, ext};
 
@@ -49,9 +49,10 @@ pub fn produce(
         // SAFETY: it is the first field of the box that is leaked below.
         drop(unsafe { Box::from_raw(managed.cast::<Produced>()) });
     }
+    let (device_type, device_id) = dlpack::device_of(buffer.device());
     let dl_tensor = DLTensor {
         data: ptr::with_exposed_provenance_mut(buffer.address()),
-        device: dlpack::device_of(buffer.device()),
+        device: DLDevice { device_type: DLDeviceType(device_type), device_id },
         ndim: 2,
         dtype: DLDataType { code: 1, bits: 32, lanes: 1 },
         shape: ptr::null_mut(),
