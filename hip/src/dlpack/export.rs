@@ -66,6 +66,7 @@ impl Tensor {
     /// - The failure of work that may have left garbage in the buffer.
     /// - If a stream is capturing, or is of another device.
     /// - If the tensor is read-only, and `abi` cannot say so.
+    /// - If it is a view of pinned or managed memory, whose guards could not keep the consumer out.
     #[track_caller]
     #[doc(alias("to_dlpack", "__dlpack__"))]
     pub fn export(
@@ -78,6 +79,12 @@ impl Tensor {
         if self.is_read_only && abi == Abi::Legacy {
             return Err(call
                 .bad_argument("the tensor is read-only, which only DLPack 1.0 and later can say"));
+        }
+        if let Some(memory) = self.buffer.allocation.guarded() {
+            memory.check_writes()?;
+            return Err(call
+                .bad_argument("a view of pinned or managed memory cannot be exported")
+                .with_note("copy it to a buffer of the device first"));
         }
         if let Some(consumer) = consumer {
             let (found, own) = (consumer.device().ordinal(), self.buffer.device().ordinal());
@@ -135,6 +142,7 @@ impl Tensor {
             }
         };
         // SAFETY: it starts with a struct of that kind, and owns all that the struct describes.
+        // That is not guarded memory, so no reference points into it.
         unsafe { ManagedTensor::from_raw(raw, abi) }
     }
 }

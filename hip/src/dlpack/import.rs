@@ -43,6 +43,7 @@ impl Tensor {
         };
         let start = std::ptr::with_exposed_provenance_mut::<u8>(if len == 0 { 0 } else { address });
         // SAFETY: the struct says that this is memory of that device, and `managed` keeps it valid.
+        // Its maker has promised that no reference points into it.
         let buffer = unsafe { Buffer::from_raw_parts(&device, start, bytes, managed) }?;
         let is_read_only = flags & u64::from(DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
         Ok(Self { buffer: buffer.cast_dyn(dtype)?, shape, is_read_only })

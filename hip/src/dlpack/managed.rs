@@ -52,6 +52,7 @@ impl ManagedTensor {
     /// # Safety
     /// `raw` must point to a struct of that kind, which the caller owns. The struct and the memory
     /// that it describes must be valid until its deleter is called, which may be on any thread.
+    /// Until then, no Rust reference may point into that memory.
     pub unsafe fn from_raw(raw: NonNull<c_void>, abi: Abi) -> Self {
         Self { raw, abi, release: None }
     }

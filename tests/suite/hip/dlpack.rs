@@ -26,6 +26,7 @@ pub fn groups() -> Vec<Group> {
             .case(read_only_tensors_stay_so)
             .case(the_consumer_waits_for_the_producer)
             .case(memory_outlives_the_consumers_work)
+            .case(memory_that_the_host_borrows_is_not_exported)
             .case(garbage_and_captures_are_not_exported),
     ]
 }
@@ -202,6 +203,17 @@ fn memory_outlives_the_consumers_work() -> Outcome {
     drop(held);
     assert_eq!(drops.settled()?, 1);
     assert!(framework.is_idle());
+    Ok(())
+}
+
+/// Otherwise safe code could import the tensor again, and write to it under an open guard.
+fn memory_that_the_host_borrows_is_not_exported() -> Outcome {
+    let (device, stream) = (device()?, device()?.stream()?);
+    let (pinned, managed) = (device.alloc_pinned::<u32>(6)?, device.alloc_managed::<u32>(6)?);
+    for view in [pinned.device_view(&device), managed.device_view(&device)] {
+        let exported = Tensor::new(&view, &[6])?.export(&stream, None, Abi::Versioned);
+        assert_fails!(exported, InvalidArgument, "pinned or managed");
+    }
     Ok(())
 }
 
