@@ -4,14 +4,14 @@
 //! HIP 6 changed the layout of the device properties, and gave the function that fills them a new
 //! symbol. A header declares only one of the two under the plain name, but a program that runs on
 //! HIP 5 and on later releases needs both.
-#![allow(non_snake_case)]
+#![allow(non_snake_case, non_upper_case_globals)]
 
 use std::ffi::{c_char, c_int, c_void};
 
 use crate::{hipError_t, hipFunction_t, hipModule_t};
 
-/// `hipCpuDeviceId`, which stands for the host where a call on managed memory takes a device.
-pub const HOST_DEVICE: c_int = -1;
+/// Stands for the host where a call on managed memory takes a device.
+pub const hipCpuDeviceId: c_int = -1;
 
 macro_rules! device_properties {
     ($(#[$doc:meta])* $name:ident { size: $size:literal, memory: $memory:literal, arch: $arch:literal }) => {

@@ -116,5 +116,6 @@ const _: () = {
     is_shareable::<(Runtime, Device, Stream, Event, EventFuture, Error, CaptureGuard)>();
     is_shareable::<(Buffer<f32>, Buffer<Dyn>, PinnedBuffer<f32>, DevicePtr<f32>)>();
     is_shareable::<(ManagedBuffer<f32>, VirtualBuffer<f32>, IpcEvent, ImportedEvent)>();
+    is_shareable::<(KernelName, KernelSignature<(Pointer<f32>,)>, TypedFunction<(f32,)>)>();
     is_shareable::<(Graph, GraphExec, GraphPool, Module, Function, ext::Sequence, ext::Marker)>();
 };

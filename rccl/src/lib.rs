@@ -103,4 +103,5 @@ struct ProjectReadme;
 const _: () = {
     const fn is_shareable<T: Send + Sync + Unpin + 'static>() {}
     is_shareable::<(Communicator, Registration, Library, FlightRecord, Job, Group<'static>)>();
+    is_shareable::<(Verdict, monitor::Report, monitor::ProcessStatus, KnownIssue)>();
 };

@@ -92,8 +92,8 @@ impl Communicator {
 
     /// How many fewer collectives a rank has made than the one that has made the most.
     fn lags(&self) -> impl Iterator<Item = (&Report, u64)> {
-        let most = self.reports.iter().map(Report::collectives).max().unwrap_or(0);
-        self.reports.iter().map(move |report| (report, most - report.collectives()))
+        let most = self.reports.iter().map(Report::collective_count).max().unwrap_or(0);
+        self.reports.iter().map(move |report| (report, most - report.collective_count()))
     }
 
     pub(super) fn print(&self) -> io::Result<()> {

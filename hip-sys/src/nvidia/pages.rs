@@ -6,7 +6,7 @@ use std::mem::offset_of;
 use super::cuda::{
     CU_MEM_LOCATION_TYPE_DEVICE, CU_MEM_LOCATION_TYPE_HOST, CUmemLocation, call, status,
 };
-use crate::compat::HOST_DEVICE;
+use crate::compat;
 use crate::{
     hipError_t, hipMemAllocationGranularity_flags, hipMemAllocationProp,
     hipMemGenericAllocationHandle_t, hipMemoryAdvise, hipStream_t,
@@ -14,7 +14,7 @@ use crate::{
 
 fn location(device: c_int) -> CUmemLocation {
     match device {
-        HOST_DEVICE => CUmemLocation { r#type: CU_MEM_LOCATION_TYPE_HOST, id: 0 },
+        compat::hipCpuDeviceId => CUmemLocation { r#type: CU_MEM_LOCATION_TYPE_HOST, id: 0 },
         id => CUmemLocation { r#type: CU_MEM_LOCATION_TYPE_DEVICE, id },
     }
 }

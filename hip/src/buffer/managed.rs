@@ -78,7 +78,7 @@ impl From<&Device> for MemoryLocation {
 impl MemoryLocation {
     pub(crate) fn raw(&self) -> c_int {
         match self {
-            Self::Host => hip_sys::compat::HOST_DEVICE,
+            Self::Host => hip_sys::compat::hipCpuDeviceId,
             Self::Device(device) => device.inner.context.raw(),
         }
     }

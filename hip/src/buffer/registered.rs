@@ -31,6 +31,9 @@ impl Device {
     /// assert_eq!(stream.download(&numbers)?, [1, 2, 3]);
     /// # Ok::<(), hip::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If the memory is pinned already, or would pass the limit of `ulimit -l`.
     #[doc(alias(
         "hipHostRegister",
         "hipHostUnregister",

@@ -62,6 +62,9 @@ impl<T: Pod> VirtualBuffer<T> {
 
     /// Like [`new`](Self::new), with pages of at least `page_size` bytes. Larger pages take fewer
     /// calls of the driver, and smaller ones waste less.
+    ///
+    /// # Errors
+    /// As for `new`, and also if `page_size` is zero or more than the device's memory.
     #[doc(alias("hipMemGetAllocationGranularity", "cuMemGetAllocationGranularity"))]
     pub fn with_page_size(device: &Device, capacity: usize, page_size: usize) -> Result<Self> {
         let (call, context) = (Call::here("VirtualBuffer::new"), device.context()?);

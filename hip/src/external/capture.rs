@@ -63,8 +63,7 @@ pub(super) fn run<R>(
         return Err(Error::unsupported("hipGraphRetainUserObject", needs, found));
     }
     // SAFETY: the stream is live, and its owner does not use it during this call.
-    let CaptureInfo { id, graph, .. } =
-        unsafe { CaptureInfo::of(external.device().context()?, external.raw) }?;
+    let CaptureInfo { id, graph, .. } = unsafe { CaptureInfo::of(context, external.raw) }?;
     let key = (external.key(), id);
     let known = lock(&OPEN).iter().find(|recording| recording.key == key).cloned();
     let is_new = known.is_none();

@@ -59,9 +59,10 @@ impl ExternalStream {
 
     /// Lets [`run`](Self::run) record into the owner's capture, if the stream is in one.
     ///
-    /// On AMD it needs HIP 6.3. The owner's graph then keeps alive the buffers, kernels and communicators of that work. Each
-    /// of its replays has a deadline, and an entry in each communicator's flight record. Nothing can
-    /// refuse a replay, so check the communicators' health first: after a failure it gives garbage.
+    /// On AMD it needs HIP 6.3. The owner's graph then keeps alive the buffers, kernels and
+    /// communicators of that work. Each of its replays has a deadline, and an entry in each
+    /// communicator's flight record. Nothing can refuse a replay, so check the communicators' health
+    /// first: after a failure it gives garbage.
     ///
     /// # Safety
     /// - Memory from [`Buffer::from_raw_parts`](crate::Buffer::from_raw_parts) that the work uses

@@ -48,9 +48,9 @@ impl ExternalStream {
     /// through its failure callback.
     ///
     /// # Errors
-    /// Those of `enqueue`, any failure of its work that is known when it returns, and a capture error if the stream is capturing and that was not
-    /// [allowed](Self::allow_capture). In the owner's capture, forks and pinned buffers are refused.
-    /// None of these refusals harms that capture.
+    /// Those of `enqueue`, any failure of its work that is known when it returns, and a capture error
+    /// if the stream is capturing and that was not [allowed](Self::allow_capture). In the owner's
+    /// capture, forks and pinned buffers are refused. None of these refusals harms that capture.
     #[track_caller]
     pub fn run<R>(&self, enqueue: impl FnOnce(&Stream) -> Result<R>) -> Result<R> {
         let call = Call::here("ExternalStream::run");

@@ -127,6 +127,10 @@ impl IpcEvent {
 impl ImportedEvent {
     /// Opens the event of another process. Works during a capture.
     ///
+    /// # Errors
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) before HIP 7. The driver refuses a handle that
+    /// this process has exported itself.
+    ///
     /// # Safety
     /// `handle` must come unchanged from [`IpcEvent::handle`], since the driver trusts it. The
     /// exporter must keep its event for as long as this process uses it.

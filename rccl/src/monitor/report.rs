@@ -121,7 +121,7 @@ impl Report {
 
     /// How many collectives the rank has enqueued, those of graph launches included. Sends and
     /// receives do not count.
-    pub fn collectives(&self) -> u64 {
+    pub fn collective_count(&self) -> u64 {
         self.made.collectives
     }
 

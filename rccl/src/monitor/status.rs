@@ -18,7 +18,7 @@ use super::report::Report;
 const MAX_STATUS: u64 = 256 << 20;
 
 /// What one process on this machine said about its ranks.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ProcessStatus {
     /// The id of the process.
@@ -31,6 +31,10 @@ pub struct ProcessStatus {
 /// them. It does not disturb their jobs, and needs no GPU. Root sees every user's processes.
 ///
 /// It finds the processes that share this one's network namespace.
+///
+/// # Errors
+/// If `/proc/net/unix` cannot be read, or a thread cannot be started. A process that does not answer
+/// is no error.
 pub fn status(timeout: Duration) -> Result<Vec<ProcessStatus>> {
     const SOCKETS: &str = "/proc/net/unix";
     let table =

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_uint, c_void};
 use std::ops::Range;
 use std::sync::Arc;
 
-use hip_sys::compat::HOST_DEVICE;
+use hip_sys::compat::hipCpuDeviceId;
 use hip_sys::{hipMemRangeAttribute as Attribute, hipMemoryAdvise as Advice};
 
 use super::allocate::{allocate, containing};
@@ -39,7 +39,11 @@ fn find(start: Handle, len: usize) -> Outcome<(Arc<Allocation>, Range<usize>)> {
 }
 
 fn check_location(location: c_int) -> Outcome<c_int> {
-    if location == HOST_DEVICE { Ok(location) } else { device::check(location).map(|_| location) }
+    if location == hipCpuDeviceId {
+        Ok(location)
+    } else {
+        device::check(location).map(|_| location)
+    }
 }
 
 pub(super) fn prefetch(start: Handle, len: usize, to: c_int, stream: Handle) -> Outcome {
@@ -100,7 +104,7 @@ pub(super) unsafe fn range_attribute(
         Attribute::hipMemRangeAttributeLastPrefetchLocation => {
             get(Hint::LastPrefetch).into_iter().collect()
         }
-        Attribute::hipMemRangeAttributeAccessedBy => (HOST_DEVICE..machine().devices as c_int)
+        Attribute::hipMemRangeAttributeAccessedBy => (hipCpuDeviceId..machine().devices as c_int)
             .filter(|&user| get(Hint::AccessedBy(user)) == Some(1))
             .collect(),
         _ => return Err(INVALID),

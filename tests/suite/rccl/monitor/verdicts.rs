@@ -99,7 +99,7 @@ fn absent(odd: usize) -> Outcome {
     };
     let report = result.clone().unwrap_err().attachment::<Report>().cloned().ok_or("no report")?;
     assert_eq!(Report::from_json(&report.to_json())?.to_json(), report.to_json());
-    assert_eq!(report.collectives(), if comm.rank() == odd { 1 } else { 2 });
+    assert_eq!(report.collective_count(), if comm.rank() == odd { 1 } else { 2 });
     let verdict = assert_verdict(result, Cause::Absent, &[odd]);
     assert_eq!(verdict.call.as_ref().map(|call| call.sequence), Some(2));
     assert!(
@@ -211,7 +211,7 @@ fn a_skipped_launch_of_a_graph_is_named() -> Outcome {
         capture(&stream, || (0..2).try_for_each(|_| comm.all_reduce_in_place(&stream, &x, Sum)))?;
     // More than the flight record keeps.
     (0..70).try_for_each(|_| stream.launch_graph(&exec).and_then(|()| stream.synchronize()))?;
-    assert_eq!(comm.report().collectives(), 141);
+    assert_eq!(comm.report().collective_count(), 141);
     place().barrier()?;
     comm.set_timeout(DEADLINE)?;
     if comm.rank() != 1 {
