@@ -4,7 +4,7 @@
 use hip::{Buffer, Element, Result};
 
 use super::planner::{Planner, address};
-use super::step::{Plan, Step};
+use super::step::{LocalCopy, Plan, Step};
 use crate::library::Primitive;
 use crate::library::workarounds::can_call_composite;
 
@@ -202,7 +202,7 @@ impl Planner<'_> {
         &self,
         from: Buffer<u8>,
         to: Buffer<u8>,
-    ) -> Result<Option<Box<(Buffer<u8>, Buffer<u8>)>>> {
+    ) -> Result<Option<LocalCopy>> {
         if from.len() != to.len() {
             return Err(self.refuse(format_args!(
                 "this rank sends {} bytes to itself, but receives {}",

@@ -11,6 +11,9 @@ use crate::flight::Operation;
 use crate::library::{Primitive, RawOp};
 use crate::state::CallShape;
 
+/// The source and the destination of a copy within one rank.
+pub(crate) type LocalCopy = Box<(Buffer<u8>, Buffer<u8>)>;
+
 /// One C call. Each address is null, or starts a range that lies within one of its plan's buffers.
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
@@ -31,7 +34,7 @@ pub(crate) struct Plan<'b> {
     pub(crate) destination: Option<ByteView<'b>>,
     pub(crate) steps: SmallVec<[Step; 1]>,
     /// The data that stays on this rank, as a copy from the first buffer to the second.
-    pub(crate) local_copy: Option<Box<(Buffer<u8>, Buffer<u8>)>>,
+    pub(crate) local_copy: Option<LocalCopy>,
 }
 
 impl Step {
