@@ -9,7 +9,7 @@ use dlpack_ffi::{
 };
 
 use super::managed::{Abi, ManagedTensor};
-use super::names::{device_of, type_of};
+use super::names::{name_of, type_of};
 use super::tensor::{Tensor, row_major_strides};
 use crate::base::sync::lock;
 use crate::base::{Call, CaptureRule, Dyn, Result, process};
@@ -66,6 +66,7 @@ impl Tensor {
     /// - The failure of work that may have left garbage in the buffer.
     /// - If a stream is capturing, or is of another device.
     /// - If the tensor is read-only, and `abi` cannot say so.
+    /// - If it is a view of pinned or managed memory, whose guards could not keep the consumer out.
     #[track_caller]
     #[doc(alias("to_dlpack", "__dlpack__"))]
     pub fn export(
@@ -78,6 +79,12 @@ impl Tensor {
         if self.is_read_only && abi == Abi::Legacy {
             return Err(call
                 .bad_argument("the tensor is read-only, which only DLPack 1.0 and later can say"));
+        }
+        if let Some(memory) = self.buffer.allocation.guarded() {
+            memory.check_writes()?;
+            return Err(call
+                .bad_argument("a view of pinned or managed memory cannot be exported")
+                .with_note("copy it to a buffer of the device first"));
         }
         if let Some(consumer) = consumer {
             let (found, own) = (consumer.device().ordinal(), self.buffer.device().ordinal());
@@ -106,7 +113,7 @@ impl Tensor {
         let mut strides = row_major_strides(&self.shape);
         let dl_tensor = DLTensor {
             data: self.buffer.pointer(),
-            device: device_of(self.buffer.device()),
+            device: name_of(self.buffer.device()),
             ndim: shape.len() as i32,
             dtype: type_of(self.buffer.dtype()),
             shape: shape.as_mut_ptr(),
@@ -135,6 +142,7 @@ impl Tensor {
             }
         };
         // SAFETY: it starts with a struct of that kind, and owns all that the struct describes.
+        // That is not guarded memory, so no reference points into it.
         unsafe { ManagedTensor::from_raw(raw, abi) }
     }
 }

@@ -25,7 +25,8 @@ impl Tensor {
     pub fn import(managed: ManagedTensor) -> Result<Self> {
         let call = Call::here("Tensor::import");
         let (tensor, flags) = read(call, &managed)?;
-        let (device, dtype) = (find_device(tensor.device)?, find_type(call, tensor.dtype)?);
+        let device = find_device((tensor.device.device_type.0, tensor.device.device_id))?;
+        let dtype = find_type(call, tensor.dtype)?;
         // SAFETY: `managed` keeps the lists that its tensor points to.
         let (shape, len) = unsafe { read_shape(call, &tensor) }?;
         let bytes = byte_size(call, len, dtype.size())?;
@@ -42,6 +43,7 @@ impl Tensor {
         };
         let start = std::ptr::with_exposed_provenance_mut::<u8>(if len == 0 { 0 } else { address });
         // SAFETY: the struct says that this is memory of that device, and `managed` keeps it valid.
+        // Its maker has promised that no reference points into it.
         let buffer = unsafe { Buffer::from_raw_parts(&device, start, bytes, managed) }?;
         let is_read_only = flags & u64::from(DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
         Ok(Self { buffer: buffer.cast_dyn(dtype)?, shape, is_read_only })

@@ -4,10 +4,10 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::thread;
 
-use rccl::hip::CaptureRule::*;
-use rccl::hip::dlpack::sys::{
-    DLDataType, DLDeviceType, DLManagedTensorVersioned, DLPackVersion, DLTensor,
+use dlpack_ffi::{
+    DLDataType, DLDevice, DLDeviceType, DLManagedTensorVersioned, DLPackVersion, DLTensor,
 };
+use rccl::hip::CaptureRule::*;
 use rccl::hip::dlpack::{self, Abi, ManagedTensor, Tensor};
 use rccl::hip::{self, Buffer, DType, Error, ext};
 
@@ -26,6 +26,7 @@ pub fn groups() -> Vec<Group> {
             .case(read_only_tensors_stay_so)
             .case(the_consumer_waits_for_the_producer)
             .case(memory_outlives_the_consumers_work)
+            .case(memory_that_the_host_borrows_is_not_exported)
             .case(garbage_and_captures_are_not_exported),
     ]
 }
@@ -49,9 +50,10 @@ pub fn produce(
         // SAFETY: it is the first field of the box that is leaked below.
         drop(unsafe { Box::from_raw(managed.cast::<Produced>()) });
     }
+    let (device_type, device_id) = dlpack::device_of(buffer.device());
     let dl_tensor = DLTensor {
         data: ptr::with_exposed_provenance_mut(buffer.address()),
-        device: dlpack::device_of(buffer.device()),
+        device: DLDevice { device_type: DLDeviceType(device_type), device_id },
         ndim: 2,
         dtype: DLDataType { code: 1, bits: 32, lanes: 1 },
         shape: ptr::null_mut(),
@@ -201,6 +203,17 @@ fn memory_outlives_the_consumers_work() -> Outcome {
     drop(held);
     assert_eq!(drops.settled()?, 1);
     assert!(framework.is_idle());
+    Ok(())
+}
+
+/// Otherwise safe code could import the tensor again, and write to it under an open guard.
+fn memory_that_the_host_borrows_is_not_exported() -> Outcome {
+    let (device, stream) = (device()?, device()?.stream()?);
+    let (pinned, managed) = (device.alloc_pinned::<u32>(6)?, device.alloc_managed::<u32>(6)?);
+    for view in [pinned.device_view(&device), managed.device_view(&device)] {
+        let exported = Tensor::new(&view, &[6])?.export(&stream, None, Abi::Versioned);
+        assert_fails!(exported, InvalidArgument, "pinned or managed");
+    }
     Ok(())
 }
 
