@@ -94,7 +94,8 @@ impl Module {
             let error = call.bad_argument(format!("the module has no kernel named {name:?}"));
             note.into_iter().fold(error, Error::with_note).with_note(
                 "a template is compiled only for the arguments that CompileOptions::name_expression \
-                 gives it, and a kernel under `#if __CUDA_ARCH__` needs Dialect::Cuda on AMD",
+                 gives it, a kernel under `#if __CUDA_ARCH__` needs Dialect::Cuda on AMD, and the \
+                 emulator has only the kernels given to emulator::register_kernel",
             )
         })
     }

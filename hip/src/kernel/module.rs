@@ -125,7 +125,8 @@ fn not_found(call: Call, error: Error, name: &str) -> Error {
         return error;
     }
     call.bad_argument(format!("the module has no variable named {name:?}")).with_note(
-        "C++ names are mangled: declare it extern \"C\", or use CompileOptions::name_expression",
+        "C++ names are mangled: declare it extern \"C\", or use CompileOptions::name_expression; \
+         the emulator has only the variables given to emulator::register_global",
     )
 }
 

@@ -178,7 +178,8 @@ impl fmt::Display for Verdict {
                 }
                 Cause::AllAgree => Some(
                     "all ranks agree on this call and have made it, so suspect the machine or the \
-                 network, and run `rccl doctor`",
+                 network, and run `rccl doctor`; if that passes, an earlier call may have differed, \
+                 which HIP_RS_CHECK_AGREEMENT=1 finds",
                 ),
                 _ => None,
             }

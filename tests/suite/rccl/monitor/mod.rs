@@ -55,7 +55,7 @@ fn assert_verdict<T>(result: Result<T>, cause: Cause, ranks: &[usize]) -> Verdic
     assert_eq!((verdict.cause, &verdict.ranks()[..]), (cause, ranks), "{error}");
     let text = error.to_string();
     assert!(verdict.to_string().lines().all(|line| text.contains(line)), "{text}");
-    assert!(!text.contains("HIP_RS_CHECK_AGREEMENT"), "{text}");
+    assert_eq!(text.contains("HIP_RS_CHECK_AGREEMENT"), cause == Cause::AllAgree, "{text}");
     verdict.clone()
 }
 
