@@ -10,7 +10,7 @@ use std::{env, fs};
 /// What every block can use.
 const SURROUNDINGS: &str = "
 use std::{any::Any, thread, time::Duration};
-use hip::*;
+use hip::{emulator as _, *};
 pub fn check(
     mut stream: Stream, mut other: Stream, buffer: Buffer<u32>, pinned: PinnedBuffer<u32>,
     exec: GraphExec, function: Function,
@@ -30,23 +30,29 @@ static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut builds: Vec<_> = folder.map(|entry| entry.unwrap().path()).filter(is_hip).collect();
     builds.sort_by_key(|path| Reverse(path.metadata().unwrap().modified().unwrap()));
     let mut errors = String::new();
-    let is_usable = |build: &PathBuf| check_against(build, "").map_err(|e| errors += &e).is_ok();
+    let is_usable =
+        |build: &PathBuf| check_against(build, "", "short").map_err(|e| errors += &e).is_ok();
     builds.into_iter().find(is_usable).unwrap_or_else(|| panic!("no usable build of hip\n{errors}"))
 });
 
 /// Gives the compiler's errors.
 pub(crate) fn check(block: &str) -> Result<(), String> {
-    check_against(&LIBRARY, block)
+    // The short form quotes no source, in which the expected words could appear by chance.
+    check_against(&LIBRARY, block, "short")
 }
 
-fn check_against(library: &Path, block: &str) -> Result<(), String> {
+/// Gives the errors in full, as a user sees them.
+pub(crate) fn explain(block: &str) -> Result<(), String> {
+    check_against(&LIBRARY, block, "human")
+}
+
+fn check_against(library: &Path, block: &str, format: &str) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let source = folder.path().join("case.rs");
     fs::write(&source, SURROUNDINGS.replace("BLOCK", block)).unwrap();
     let output = Command::new(rustc())
         .args(["--edition=2024", "--crate-type=lib", "--emit=metadata", "--cap-lints=allow"])
-        // The short form quotes no source, in which the expected words could appear by chance.
-        .arg("--error-format=short")
+        .arg(format!("--error-format={format}"))
         .arg(format!("--extern=hip={}", library.display()))
         .arg(format!("-Ldependency={}", library.parent().unwrap().display()))
         .arg("--out-dir")

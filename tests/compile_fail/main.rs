@@ -4,6 +4,7 @@
 //! not depend on how one Rust version lays out an error.
 
 mod compiler;
+mod manual;
 
 macro_rules! twins {
     ($($name:ident: $expected:literal compiles $good:block fails $bad:block)+) => {$(
