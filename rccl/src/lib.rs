@@ -1,4 +1,4 @@
-//! Safe multi-GPU collectives on AMD's RCCL, with a deadline on everything.
+//! Safe multi-GPU collectives on AMD's RCCL, with a deadline on each.
 //!
 //! One process per GPU, under torchrun, mpirun or srun:
 //!

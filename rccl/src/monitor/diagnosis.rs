@@ -126,7 +126,8 @@ pub(super) fn diagnose(subject: &Report, reports: &[Report], order: &[Cause]) ->
     let found = order.iter().find_map(|cause| search.findings.remove(cause));
     let (index, verdict) = found.or_else(|| {
         let last = search.operations.iter().position(|operation| operation.waits_for.is_empty())?;
-        Some((last, search.verdict(Cause::AllAgree, last, Vec::new())))
+        let all_agree = || search.verdict(Cause::AllAgree, last, Vec::new());
+        Some((last, search.compare_earlier_calls(last).unwrap_or_else(all_agree)))
     })?;
     Some(Verdict {
         path: if verdict.cause == Cause::Cycle { Vec::new() } else { search.path_to(index) },
@@ -325,6 +326,24 @@ impl<'a> Search<'a> {
         let suspects = odd.iter().map(|wait| self.suspect(wait.report, Some(wait.call))).collect();
         let call = (!is_tie).then(|| largest[0].call.clone());
         Some(Verdict { is_tie, call, ..self.verdict(Cause::DifferentCall, index, suspects) })
+    }
+
+    /// Finds the first reported collective of that communicator on which the ranks differed. Such calls
+    /// can finish, and leave the connections out of step for a later one.
+    fn compare_earlier_calls(&self, index: usize) -> Option<Verdict> {
+        let Report { group, size, .. } = *self.operations[index].wait.report;
+        let mut by_position: BTreeMap<u64, Vec<Wait<'a>>> = BTreeMap::new();
+        for &report in (0..size).filter_map(|rank| self.by_rank.get(&(group, rank))) {
+            let is_done = |call: &&Call| {
+                call.state == OperationState::Done && call.channel() == Some(Channel::Collectives)
+            };
+            for wait in
+                report.calls.iter().filter(is_done).filter_map(|call| Wait::of(report, call))
+            {
+                by_position.entry(wait.position).or_default().push(wait);
+            }
+        }
+        by_position.values().find_map(|made| self.compare_calls(index, made))
     }
 
     /// Searches depth first, without recursion, since a cycle can be as long as the job is large.

@@ -29,6 +29,19 @@ fn an_even_split_is_a_tie_and_an_uneven_one_has_a_minority() {
 }
 
 #[test]
+fn a_finished_call_that_differed_explains_a_later_hang() {
+    let after = |rank, kind| waiting(with_call(idle(1, rank, 3), kind, None, OperationState::Done));
+    let (sum, gather) = (OperationKind::AllReduce, OperationKind::AllGather);
+    let odd = verdict(&[after(0, sum), after(1, gather), after(2, sum)]);
+    assert_eq!((odd.cause, odd.ranks()), (Cause::DifferentCall, vec![1]));
+    assert_eq!(
+        odd.suspects[0].call.as_ref().map(|call| (call.sequence, call.kind)),
+        Some((1, gather))
+    );
+    assert_eq!(verdict(&[0, 1, 2].map(|rank| after(rank, gather))).cause, Cause::AllAgree);
+}
+
+#[test]
 fn a_rank_that_waits_elsewhere_is_not_blamed_for_the_one_that_it_waits_for() {
     // Process 1 is rank 1 of the first group and rank 0 of the second, where process 2 is absent.
     let of_process =
