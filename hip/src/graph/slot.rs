@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Poll;
 
-use crate::base::sync::SpinMutex;
+use crate::base::sync::FairSpinMutex;
 use crate::base::{Error, Result, process};
 use crate::submit::GraphResources;
 use crate::track::{Revocable, Sequence};
@@ -15,12 +15,12 @@ pub(super) trait HasResources: Send + 'static {
 
 /// Holds a graph or an executable until one of its communicators fails, and then that error. A
 /// failed communicator cannot be freed while a graph refers to it.
-pub(super) struct Slot<T>(pub(super) SpinMutex<Result<T>>);
+pub(super) struct Slot<T>(pub(super) FairSpinMutex<Result<T>>);
 
 impl<T: HasResources> Slot<T> {
     pub(super) fn new(object: T) -> Arc<Self> {
         let resources = Arc::clone(object.resources());
-        let slot = Arc::new(Self(SpinMutex::new(Ok(object))));
+        let slot = Arc::new(Self(FairSpinMutex::new(Ok(object))));
         resources.sequences.iter().for_each(|sequence| slot.revoke_when_failed(sequence));
         slot
     }

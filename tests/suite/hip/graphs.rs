@@ -1,15 +1,17 @@
 //! Graphs: what they keep alive, launching, inspecting and updating them.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
+use rccl::hip::ext::{self, Replay, Submission};
 use rccl::hip::{self, Buffer, Copy2d, Graph, GraphUpdate, StreamOptions};
 
 use super::instantiate;
 use crate::harness::{Group, Outcome};
 use crate::support::{
-    Drops, Kernels, MOMENT, PATIENCE, assert_fails, backend, device, hold, settle,
+    Drops, Kernels, MOMENT, PATIENCE, assert_fails, backend, device, eventually, hold, settle,
 };
 
 pub fn groups() -> Vec<Group> {
@@ -23,6 +25,7 @@ pub fn groups() -> Vec<Group> {
             .case(a_graph_and_its_executables_can_go_at_once)
             .case(a_drop_while_host_closures_are_pending_stalls_nothing)
             .case(launches_on_two_streams_do_not_overlap)
+            .case(a_thread_that_keeps_launching_starves_no_other)
             .case(threads_that_share_a_kernel_keep_their_own_arguments)
             .case(a_host_closure_runs_at_each_launch)
             .case(update_takes_new_parameters_of_every_kind_of_node)
@@ -350,6 +353,44 @@ fn update_waits_for_running_launches() -> Outcome {
     stream.launch_graph(&exec)?;
     assert_eq!(stream.download(&counter)?, [11]);
     Ok(())
+}
+
+fn a_thread_that_keeps_launching_starves_no_other() -> Outcome {
+    /// Counts the launches, and makes each as slow as that of a large graph.
+    struct Slow(AtomicU32);
+    impl Replay for Slow {
+        fn replayed(&self, _: &mut Submission<'_>) {
+            self.0.fetch_add(1, Ordering::SeqCst);
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+    let (busy, other) = (device()?.stream()?, device()?.stream()?);
+    let (buffer, slow) = (busy.alloc::<u32>(1)?, Arc::new(Slow(AtomicU32::new(0))));
+    let exec = instantiate(&busy, |cap| {
+        cap.fill(&buffer, 1)?;
+        ext::submit(cap, "slow", |work| work.on_replay(&slow))
+    })?;
+    let (launches, is_over) = (|| slow.0.load(Ordering::SeqCst), AtomicBool::new(false));
+    let launch_beside_it = |_| {
+        let first = launches();
+        eventually("the busy thread launches", || launches() > first);
+        let before = launches();
+        other.launch_graph(&exec).map(|()| launches() - before)
+    };
+    let mut waited_for = thread::scope(|scope| {
+        let looping = scope.spawn(|| {
+            let mut rounds = (0..1000).take_while(|_| !is_over.load(Ordering::SeqCst));
+            rounds.try_for_each(|_| busy.launch_graph(&exec))
+        });
+        let counts: hip::Result<Vec<_>> = (0..9).map(launch_beside_it).collect();
+        is_over.store(true, Ordering::SeqCst);
+        looping.join().unwrap().and(counts)
+    })?;
+    // On a busy machine, this thread may be paused now and then.
+    waited_for.sort_unstable();
+    assert!(waited_for[6] <= 2, "its launches each lasted for this many: {waited_for:?}");
+    busy.synchronize()?;
+    Ok(other.synchronize()?)
 }
 
 /// HIP 5.7 gives one thread's launch the arguments of another's, unless they take turns.

@@ -11,6 +11,7 @@ pub(crate) mod stand_ins;
 mod wait;
 
 pub(crate) use primitives::{AtomicBool, AtomicU64, Mutex, MutexGuard, lock, try_lock};
+pub(crate) use spin::FairSpinMutex;
 pub use spin::{SpinGuard, SpinMutex};
 #[cfg(not(all(test, loom)))]
 pub(crate) use spin::{SpinGuard as ModelledSpinGuard, SpinMutex as ModelledSpinMutex};

@@ -4,9 +4,11 @@ use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
+use super::locks::lock;
 use super::wait::Backoff;
 
 /// A mutex whose waiters poll: they spin, then yield, then sleep.
@@ -64,6 +66,45 @@ fn await_release(is_held: &AtomicBool) {
     let mut backoff = Backoff::new(Duration::from_micros(200));
     while is_held.load(Ordering::Relaxed) {
         backoff.pause();
+    }
+}
+
+/// A [`SpinMutex`] for a lock that one thread's loop holds nearly all the time. A waiter's polls would
+/// seldom fall in the gaps, so waiters form a queue, and a thread that comes back joins it.
+pub(crate) struct FairSpinMutex<T> {
+    mutex: SpinMutex<T>,
+    waiters: AtomicUsize,
+    /// Held by the waiter that is next.
+    queue: Mutex<()>,
+}
+
+impl<T> FairSpinMutex<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self { mutex: SpinMutex::new(value), waiters: AtomicUsize::new(0), queue: Mutex::new(()) }
+    }
+
+    /// It may go ahead of the queue.
+    pub(crate) fn try_lock(&self) -> Option<SpinGuard<'_, T>> {
+        self.mutex.try_lock()
+    }
+
+    #[inline]
+    pub(crate) fn lock(&self) -> SpinGuard<'_, T> {
+        if self.waiters.load(Ordering::Relaxed) == 0
+            && let Some(guard) = self.mutex.try_lock()
+        {
+            return guard;
+        }
+        self.lock_in_turn()
+    }
+
+    #[cold]
+    fn lock_in_turn(&self) -> SpinGuard<'_, T> {
+        self.waiters.fetch_add(1, Ordering::Relaxed);
+        let _next = lock(&self.queue);
+        let guard = self.mutex.lock();
+        self.waiters.fetch_sub(1, Ordering::Relaxed);
+        guard
     }
 }
 
