@@ -65,21 +65,21 @@ impl Error {
     /// Adds a line of context or advice.
     #[must_use]
     pub fn with_note(mut self, note: impl Into<String>) -> Self {
-        Arc::make_mut(&mut self.0).notes.push(note.into());
+        self.parts_mut().notes.push(note.into());
         self
     }
 
     /// Attaches a value for [`attachment`](Self::attachment), in place of any earlier one.
     #[must_use]
     pub fn with_attachment(mut self, value: impl Any + Send + Sync) -> Self {
-        Arc::make_mut(&mut self.0).attachments = vec![Arc::new(value)];
+        self.parts_mut().attachments = vec![Arc::new(value)];
         self
     }
 
     /// Like [`with_attachment`](Self::with_attachment), but keeps the earlier ones of other types.
     #[must_use]
     pub fn and_attachment(mut self, value: impl Any + Send + Sync) -> Self {
-        Arc::make_mut(&mut self.0).attachments.push(Arc::new(value));
+        self.parts_mut().attachments.push(Arc::new(value));
         self
     }
 
@@ -88,11 +88,18 @@ impl Error {
     pub fn with_rank(mut self, own_rank: usize) -> Self {
         if let ErrorKind::Timeout { rank, .. }
         | ErrorKind::Aborted { rank, .. }
-        | ErrorKind::Library { rank, .. } = &mut Arc::make_mut(&mut self.0).kind
+        | ErrorKind::Library { rank, .. } = &mut self.parts_mut().kind
         {
             *rank = Some(own_rank);
         }
         self
+    }
+
+    /// A changed copy is another error, so the original's restatement does not apply to it.
+    fn parts_mut(&mut self) -> &mut Parts {
+        let parts = Arc::make_mut(&mut self.0);
+        parts.restated.take();
+        parts
     }
 }
 
@@ -185,7 +192,6 @@ impl Error {
         Self::new(ErrorKind::Io { kind: cause.kind(), message: format!("{attempt}: {cause}") })
     }
 
-    /// Whether a HIP function returned this status.
     /// Gives the failure another kind, for all work that has failed with this very error. Clones that
     /// have been returned already do not change.
     pub(crate) fn restate(&self, kind: &ErrorKind) {
@@ -198,6 +204,7 @@ impl Error {
         self.0.restated.get().unwrap_or(self)
     }
 
+    /// Whether a HIP function returned this status.
     pub(crate) fn has_code(&self, status: hip_sys::hipError_t) -> bool {
         matches!(self.kind(), ErrorKind::Library { function, code, .. } if function.starts_with("hip") && code.cast_unsigned() == status.0)
     }
@@ -231,5 +238,19 @@ impl std::error::Error for Error {}
 impl From<hip_sys::LoadError> for Error {
     fn from(error: hip_sys::LoadError) -> Self {
         Self::load(error.to_string())
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_changed_copy_of_a_restated_error_stands_for_itself() {
+        let original = Error::early_timeout("a call", Duration::ZERO);
+        original.restate(Error::aborted("on purpose").kind());
+        let copy = original.clone().with_rank(1).with_note("of another communicator");
+        assert_eq!(copy.as_restated().to_string(), copy.to_string());
+        assert!(matches!(original.as_restated().kind(), ErrorKind::Aborted { .. }));
     }
 }
