@@ -27,7 +27,7 @@ impl Communicator {
         if ext::is_running() {
             let (state, place) = (self.state(), std::panic::Location::caller());
             let aborted = Error::aborted(format!("the communicator was aborted at {place}"));
-            state.update_progress();
+            state.update_progress_before_abort();
             if state.has_unreported_failure() {
                 state.abort_over_news(&aborted);
             } else {

@@ -58,7 +58,7 @@ impl Communicator {
                  or with all its ranks in one process, and leave HIP_RS_MONITOR on for every rank",
             ));
         }
-        state.update_progress();
+        state.update_progress_before_abort();
         let caller = std::panic::Location::caller();
         state.fail_everywhere(Error::aborted(format!(
             "the communicator was aborted for a recovery at {caller}"

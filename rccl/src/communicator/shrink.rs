@@ -62,7 +62,7 @@ impl Communicator {
     #[doc(alias = "NCCL_SHRINK_ABORT")]
     pub fn abort_and_shrink(&self, excluded: &[usize]) -> Result<Self> {
         let mut excluded = self.prepare_shrink(excluded)?;
-        self.state().update_progress();
+        self.state().update_progress_before_abort();
         let aborted = Error::aborted(format!(
             "the communicator was aborted and shrunk at {}",
             std::panic::Location::caller()

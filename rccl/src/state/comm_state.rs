@@ -237,6 +237,13 @@ impl CommState {
         markers.iter().rev().for_each(Marker::update);
     }
 
+    /// Like `update_progress`. An abort fails all work that has not been seen to finish, so this does
+    /// not give up as soon as it meets a waiting thread's query.
+    pub(crate) fn update_progress_before_abort(&self) {
+        let markers = self.flight_recorder.lock().unfinished_markers();
+        Marker::update_all_in_turn(markers.iter().rev());
+    }
+
     pub(crate) fn flight_record(&self) -> FlightRecord {
         FlightRecord {
             rank: self.rank,

@@ -36,6 +36,7 @@ pub fn groups() -> Vec<Group> {
         threads("lifecycle", 2).case(a_communicator_dropped_with_stuck_work_is_aborted),
         emulated("lifecycle")
             .case(abort_waits_for_a_call_to_leave_the_library)
+            .case(an_abort_beside_a_query_spares_finished_work)
             .case(a_stuck_destroy_blocks_neither_drop_nor_close)
             .case(a_creation_that_ends_late_is_cleaned_up)
             .case(Case::new(one_failure_ends_the_creation_of_all).leaking()),
@@ -86,6 +87,33 @@ fn destroy_hang_on_abort() -> Outcome {
     assert_fails!(comm.with_raw(drop), Aborted);
     assert_eq!(stream.download(&y)?, [comm.size() as u32], "finished work stays valid");
     comm.abort();
+    Ok(())
+}
+
+/// A thread that spins in a wait is inside the driver for much of the time.
+fn an_abort_beside_a_query_spares_finished_work() -> Outcome {
+    let (comm, stream) = with_stream(Communicator::init_all(&[device()?])?.remove(0))?;
+    let (x, early) = (stream.upload(&[7_u32])?, stream.alloc(1)?);
+    assert_works(&comm, &stream)?;
+    let held = hold(&stream)?;
+    comm.all_reduce(&stream, &x, &early, Sum)?;
+    let (_event, last_held) = (stream.record_event()?, hold(&stream)?);
+    comm.all_reduce_in_place(&stream, &x, Sum)?;
+    let query = Fault::hang("hipStreamQuery").inject()?;
+    thread::scope(|scope| {
+        let waiting = scope.spawn(|| stream.synchronize());
+        assert!(query.wait_for_hit(PATIENCE));
+        drop(held);
+        thread::sleep(4 * MOMENT);
+        scope.spawn(|| {
+            thread::sleep(MOMENT / 10);
+            drop(query);
+        });
+        comm.abort();
+        assert_fails!(waiting.join().unwrap(), Aborted);
+    });
+    drop(last_held);
+    assert_eq!(comm.device().stream()?.download(&early)?, [7]);
     Ok(())
 }
 

@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Timeline;
+use super::wait::REFRESH_LOCK_TIMEOUT;
+use crate::base::sync::{Deadline, poll_until};
 use crate::base::{Result, process};
 use crate::track::counters::Ticket;
 use crate::track::health::Health;
@@ -72,6 +74,16 @@ impl Marker {
     pub fn update(&self) {
         if !self.has_ended() && process::ensure_usable().is_ok() {
             self.timeline.refresh();
+        }
+    }
+
+    /// Like [`update`](Self::update) for each, but it briefly waits its turn if another thread is
+    /// asking the driver.
+    #[doc(hidden)]
+    pub fn update_all_in_turn<'a>(markers: impl IntoIterator<Item = &'a Self>) {
+        let deadline = Deadline::after(REFRESH_LOCK_TIMEOUT);
+        for marker in markers.into_iter().filter(|_| process::ensure_usable().is_ok()) {
+            poll_until(deadline, || marker.has_ended() || marker.timeline.try_refresh());
         }
     }
 

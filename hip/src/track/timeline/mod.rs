@@ -299,6 +299,9 @@ impl Timeline {
 
 #[cfg(all(test, feature = "emulator", not(loom)))]
 mod tests {
+    use std::time::Duration;
+
+    use crate::base::sync::{Deadline, poll_until};
     use crate::ext::Sequence;
     use crate::{Backend, Device, Error, Runtime};
 
@@ -311,5 +314,22 @@ mod tests {
         assert!(!stream.inner.timeline.is_known_healthy());
         stream.zero(&buffer).unwrap();
         assert!(stream.inner.timeline.is_known_healthy() && !crate::track::has_live_failure());
+    }
+
+    #[test]
+    fn a_refresh_in_the_background_outlasts_another_threads_query() {
+        Runtime::builder().backend(Backend::Emulator).init().unwrap();
+        let stream = Device::new(0).unwrap().stream().unwrap();
+        stream.zero(&stream.alloc::<u8>(1).unwrap()).unwrap();
+        let timeline = &stream.inner.timeline;
+        let refresh_beside_a_query = || {
+            let query = timeline.lock_fences();
+            timeline.refresh_in_background();
+            std::thread::sleep(Duration::from_millis(20));
+            drop(query);
+            std::thread::sleep(Duration::from_millis(20));
+            timeline.is_done(timeline.submitted())
+        };
+        assert!(poll_until(Deadline::after(Duration::from_secs(5)), refresh_beside_a_query));
     }
 }

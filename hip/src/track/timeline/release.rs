@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use super::Timeline;
-use crate::base::sync::lock;
+use super::wait::REFRESH_LOCK_TIMEOUT;
+use crate::base::sync::{Deadline, lock};
 use crate::base::{Result, process};
 use crate::track::counters::{Id, Ticket};
 use crate::worker::{contain_panic, poller};
@@ -48,10 +49,10 @@ impl Timeline {
 
     /// Has the polling thread bring this stream's progress up to date.
     pub(crate) fn refresh_in_background(self: &Arc<Self>) {
-        let timeline = Arc::clone(self);
+        let (timeline, deadline) = (Arc::clone(self), Deadline::after(REFRESH_LOCK_TIMEOUT));
         poller::add(move || {
-            timeline.refresh();
-            Poll::Ready(())
+            let is_over = timeline.try_refresh() || deadline.has_passed();
+            if is_over { Poll::Ready(()) } else { Poll::Pending }
         });
     }
 

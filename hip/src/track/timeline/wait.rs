@@ -11,6 +11,8 @@ use crate::track::counters::Ticket;
 const FENCE_AFTER: Duration = Duration::from_millis(20);
 /// How long a query tries for a lock before it concludes that the holder is stuck behind work.
 const QUERY_LOCK_TIMEOUT: Duration = Duration::from_millis(250);
+/// The same, for a refresh that a deadline or an abort depends on.
+pub(super) const REFRESH_LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// How to wait.
 #[derive(Clone, Copy)]
@@ -125,13 +127,20 @@ impl Timeline {
         self.refresh_with(None);
     }
 
-    fn refresh_with(&self, guard: Option<&EnqueueGuard<'_>>) {
-        let Some(mut locked) = self.try_lock_fences() else { return };
+    /// Returns false if another thread is asking the driver. One that spins in a wait does so for much
+    /// of the time, and asks only about its own ticket.
+    pub(super) fn try_refresh(&self) -> bool {
+        self.refresh_with(None)
+    }
+
+    fn refresh_with(&self, guard: Option<&EnqueueGuard<'_>>) -> bool {
+        let Some(mut locked) = self.try_lock_fences() else { return false };
         if let Err(error) =
             locked.retire_finished().and_then(|()| locked.poll(self.submitted(), guard, false))
         {
             log::debug!("cannot poll a stream: {error}");
         }
+        true
     }
 }
 
