@@ -11,7 +11,7 @@ use crate::sync::{Deadline, retry};
 
 impl Communicator {
     /// Fails the communicator for good on this rank, and makes its running work end. Any thread can
-    /// call this. It returns at once, and wakes whatever waits for that work.
+    /// call this. It does not wait for that work, and wakes whatever does.
     ///
     /// Our graphs that captured it are destroyed, and their handles then return the error. Work that had
     /// finished stays valid. With the [job monitor](crate::monitor), the other ranks fail within a
