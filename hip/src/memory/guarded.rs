@@ -59,7 +59,7 @@ impl GuardedMemory {
             closures: Usage::default(),
             owner: Some(Box::new(owner)),
         };
-        Arc::new(Self { is_managed, users: users.into() })
+        Arc::new(Self { is_managed, users: Mutex::new(users) })
     }
 
     /// Claims the memory for `ticket`, and returns the work of other streams that must come first.
