@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread::{self, ThreadId};
+use std::time::Instant;
 
 use super::backlog::Backlog;
 use super::error::{self, Outcome, R, fail, invalid};
@@ -38,6 +39,7 @@ pub(super) struct Communicator {
     pub(super) running: AtomicUsize,
     pub(super) connections: Mutex<Connections>,
     pub(super) proxy: Proxy,
+    pub(super) created: Instant,
     graph_released: Condvar,
 }
 
@@ -95,6 +97,7 @@ impl Communicator {
             running,
             connections,
             proxy,
+            created: Instant::now(),
             graph_released,
         };
         Ok(lock(&COMMUNICATORS).add(Arc::new(communicator)))

@@ -13,6 +13,12 @@ pub(super) fn is_switched_on(name: &str) -> bool {
     switch(name) == Some(true)
 }
 
+/// Before 2.16.2, a communicator is freed without waiting for its service thread, which takes the
+/// last step of the creation after that call has returned.
+pub(super) fn frees_under_its_service_thread() -> bool {
+    machine().rccl_version < (2, 16, 2)
+}
+
 /// From 2.22 (ROCm 6.4.1), the service thread of a communicator that ends calls
 /// `hipDeviceSynchronize`, and then frees the rank's connections.
 pub(super) fn synchronizes_at_end() -> bool {

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 use std::sync::Arc;
+use std::thread;
 
 use hip::ext::ffi;
 use hip::{Device, Error, Result};
@@ -10,6 +11,7 @@ use rccl_sys::{ncclComm_t, ncclResult_t};
 use super::local_ranks::{Ending, LocalRanks, Membership};
 use crate::library::Library;
 use crate::library::workarounds::close_stray_group;
+use crate::sync::Deadline;
 
 /// A C communicator. This crate ends it, unless it is borrowed.
 pub(crate) struct RawComm {
@@ -22,6 +24,7 @@ pub(crate) struct RawComm {
     /// `None` once it has been handed over to be ended.
     membership: Option<Membership>,
     pub(crate) local: Arc<LocalRanks>,
+    earliest_end: Deadline,
 }
 
 // SAFETY: any thread may use a communicator, one at a time, which `&mut` or the `CommLock` ensures.
@@ -47,6 +50,7 @@ impl RawComm {
             lender,
             membership: Some(membership),
             local,
+            earliest_end: Deadline::after(library.workarounds(1).shortest_life),
         }
     }
 
@@ -120,8 +124,9 @@ impl RawComm {
     /// Moves the pointer into a closure that ends the communicator.
     fn take_ending(&mut self) -> impl FnOnce(Ending) -> Result<()> + Send + use<> {
         let address = std::mem::take(&mut self.pointer).expose_provenance();
-        let (library, device) = (self.library, self.device.clone());
+        let (library, device, earliest) = (self.library, self.device.clone(), self.earliest_end);
         move |ending| {
+            thread::sleep(earliest.remaining());
             // An error here is ignored: the communicator must end, and the library sets the device too.
             let _current = hip::ext::make_current(&device);
             let pointer = std::ptr::with_exposed_provenance_mut(address);

@@ -30,10 +30,14 @@ pub fn groups() -> Vec<Group> {
             .case(abort_from_another_thread_wakes_a_wait)
             .case(close_gives_up_on_stuck_work),
         for_any_size(1)
+            .case(a_communicator_can_end_as_soon_as_it_exists)
             .case(an_adopted_communicator_is_destroyed)
             .case(a_borrowed_communicator_is_left_to_its_owner)
             .case(blocking_calls_are_refused_in_a_capture),
         threads("lifecycle", 2).case(a_communicator_dropped_with_stuck_work_is_aborted),
+        emulated("lifecycle::rccl_2.13.4")
+            .env("HIP_RS_EMULATOR_RCCL_VERSION", "2.13.4")
+            .case(a_communicator_can_end_as_soon_as_it_exists),
         emulated("lifecycle")
             .case(abort_waits_for_a_call_to_leave_the_library)
             .case(an_abort_beside_a_query_spares_finished_work)
@@ -52,6 +56,17 @@ fn ranks_join_by_an_id_sent_as_text() -> Outcome {
     assert_eq!(comm.timeout(), LONG, "from HIP_RS_TIMEOUT");
     assert_works(&comm, &stream)?;
     Ok(comm.close(PATIENCE)?)
+}
+
+/// RCCL 2.13 frees what its own thread needs for the last step of the creation.
+fn a_communicator_can_end_as_soon_as_it_exists() -> Outcome {
+    let create = || Outcome::Ok(Communicator::init_all(&[device()?])?.remove(0));
+    create()?.close(PATIENCE)?;
+    create()?.abort();
+    drop(create()?);
+    settle()?;
+    let (comm, stream) = with_stream(create()?)?;
+    assert_works(&comm, &stream)
 }
 
 fn destroy_hang() -> Outcome {

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::base::sync::lock;
-use crate::base::violation::ViolationKind::{AbortDuringCall, Capture};
+use crate::base::violation::ViolationKind::{AbortDuringCall, Capture, UseAfterFree};
 use crate::ffi::Handle;
 use crate::hip::{self, blocking};
 use crate::rccl::communicator::{COMMUNICATORS, Call, Communicator, ENDING};
@@ -15,6 +15,8 @@ use crate::rccl::quirks;
 /// How long RCCL's service thread can take to notice an abort. A busy rank gets all of it, since
 /// no program can abort two ranks at the same instant.
 const SERVICE_INTERVAL: Duration = Duration::from_millis(500);
+/// How long that thread can wait for a processor on a busy machine.
+const SERVICE_START: Duration = Duration::from_millis(50);
 
 impl Communicator {
     /// The devices of the ranks in this process.
@@ -76,6 +78,9 @@ fn end(handle: Handle, stop: fn(&Communicator)) -> Outcome {
     drop(communicators);
     if !lock(&communicator.host).callers.is_empty() {
         AbortDuringCall.report("a thread is inside a call on the communicator that is being freed");
+    }
+    if quirks::frees_under_its_service_thread() && communicator.created.elapsed() < SERVICE_START {
+        UseAfterFree.report("the service thread may still be setting up the freed communicator");
     }
     stop(&communicator);
     // The last rank of a process frees for all of them.

@@ -37,6 +37,7 @@ pub(crate) use self::stray_group::close_stray_group;
 use super::loaded::Library;
 use super::queue_load::QueueLoad;
 
+const JOINS_ITS_THREAD_SINCE: Version = Version::new(2, 16, 2);
 /// The source of 2.30.4 has the fault. It was mended during 2.30, in a release that is not known.
 const USES_PREVIOUS_STREAM: Range<Version> = Version::new(2, 30, 0)..Version::new(2, 31, 0);
 const HAS_DIRECT_KERNELS_SINCE: Version = Version::new(2, 30, 4);
@@ -51,7 +52,8 @@ pub(crate) const CAPTURE_LOST: &str = "a communicator was aborted or destroyed m
 /// frees that rank's connections, within this time.
 pub(crate) const LATE_FREES: Duration = Duration::from_secs(1);
 
-/// What the loaded library needs on a communicator of some size. NCCL has none of the faults.
+/// What the loaded library needs on a communicator of some size. NCCL has none of the faults,
+/// unless a field says so.
 #[derive(Clone, Copy)]
 pub(crate) struct Workarounds {
     /// Destroy and abort call `hipDeviceSynchronize`, which invalidates every capture in the process.
@@ -73,6 +75,10 @@ pub(crate) struct Workarounds {
     /// eager call does so at once. A call that overtakes an earlier launch in this way hangs or gives
     /// wrong data, so it waits for that launch. NCCL orders the two by itself.
     pub(crate) calls_overtake_graphs: bool,
+    /// RCCL and NCCL leave the last step of a creation to their own thread, and old ones free the
+    /// communicator without waiting for that thread. No call shows that it is done, so none is
+    /// ended until it is this old.
+    pub(crate) shortest_life: Duration,
     /// How much a communicator can queue before a call blocks. With all its channels in use,
     /// RCCL 2.21 holds 2,048 operations. NCCL 2.28 blocks at about 10,800.
     pub(crate) queue_capacity: QueueLoad,
@@ -82,7 +88,9 @@ impl Library {
     /// The emulator gets the workarounds of the release that it claims to be, so that tests reach them.
     pub(crate) fn workarounds(&self, ranks: usize) -> Workarounds {
         let is_rccl = self.runtime.backend() != Backend::Nvidia;
+        let joins_its_thread = self.version >= JOINS_ITS_THREAD_SINCE;
         Workarounds {
+            shortest_life: Duration::from_millis(if joins_its_thread { 0 } else { 100 }),
             queue_capacity: QueueLoad(if is_rccl { 2048 } else { 8192 }),
             calls_overtake_graphs: is_rccl && ranks > 1,
             ending_invalidates_captures: is_rccl,
