@@ -80,7 +80,9 @@ impl Rig {
 
 /// Each queued kernel spins for a while before it sees the abort, and there can be a thousand.
 fn await_abort() -> Outcome {
-    Ok(Runtime::get()?.settle(2 * LONG)?)
+    Runtime::get()?.settle(2 * LONG)?;
+    // Or the idle rank would spend the next creation's deadline on this wait.
+    place().barrier()
 }
 
 fn large_groups_of_sums_time_out() -> Outcome {

@@ -181,8 +181,8 @@ fn cycle(odd: usize) -> Outcome {
 
 fn two_ranks_that_both_send_first_are_a_cycle() -> Outcome {
     let (comm, stream) = warm()?;
-    // It is too large for the library's buffers.
-    let x = stream.upload(&vec![0_u8; 16 << 20])?;
+    // It is too large for the library's buffers, and for those of its sockets.
+    let x = stream.alloc_zeroed::<u8>(128 << 20)?;
     if let Some(peer) = 2_usize.checked_sub(comm.rank()).filter(|&peer| peer != 1) {
         let (send, receive) = (|| comm.send(&stream, &x, peer), || comm.recv(&stream, &x, peer));
         if comm.rank() == 0 {
@@ -192,7 +192,8 @@ fn two_ranks_that_both_send_first_are_a_cycle() -> Outcome {
         }?;
         stream.synchronize()?;
         comm.set_timeout(DEADLINE)?;
-        drop(send().and_then(|()| receive()));
+        let outcome = send().and_then(|()| receive()).and_then(|()| stream.synchronize());
+        assert_verdict(outcome, Cause::Cycle, &[0, 2]);
     }
     let verdict = assert_verdict(await_failure(&comm), Cause::Cycle, &[0, 2]);
     assert!(
