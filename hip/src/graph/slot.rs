@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use crate::base::sync::FairSpinMutex;
-use crate::base::{Error, Result, process};
+use crate::base::{Result, process};
 use crate::submit::GraphResources;
 use crate::track::{Revocable, Sequence};
 
@@ -33,7 +33,7 @@ impl<T: HasResources> Slot<T> {
     pub(super) fn with<R>(&self, act: impl FnOnce(&T) -> Result<R>) -> Result<R> {
         process::ensure_usable()?;
         let slot = self.0.lock();
-        let object = slot.as_ref().map_err(Error::clone)?;
+        let object = slot.as_ref().map_err(|error| error.as_restated().clone())?;
         object.resources().check()?;
         act(object)
     }

@@ -28,7 +28,8 @@ impl Communicator {
             let (state, place) = (self.state(), std::panic::Location::caller());
             let aborted = Error::aborted(format!("the communicator was aborted at {place}"));
             state.update_progress_before_abort();
-            if state.has_unreported_failure() {
+            // The news may also come between this test and the failure.
+            if state.sequence.check().is_ok() || state.has_unreported_failure() {
                 state.abort_over_news(&aborted);
             } else {
                 state.fail(aborted);

@@ -315,6 +315,9 @@ impl<'a> Search<'a> {
     }
 
     fn compare_calls(&self, index: usize, made: &[Wait<'a>]) -> Option<Verdict> {
+        if made.iter().any(|wait| wait.report.was_captured_externally) {
+            return None;
+        }
         let mut sides: BTreeMap<String, Vec<Wait<'a>>> = BTreeMap::new();
         made.iter().for_each(|&wait| sides.entry(wait.call.signature()).or_default().push(wait));
         let mut sides: Vec<_> = sides.into_values().collect();
@@ -343,7 +346,9 @@ impl<'a> Search<'a> {
                 by_position.entry(wait.position).or_default().push(wait);
             }
         }
-        by_position.values().find_map(|made| self.compare_calls(index, made))
+        // The ranks that still have a call in their records may not be the majority.
+        let mut of_all = by_position.values().filter(|made| made.len() == size);
+        of_all.find_map(|made| self.compare_calls(index, made))
     }
 
     /// Searches depth first, without recursion, since a cycle can be as long as the job is large.

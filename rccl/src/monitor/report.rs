@@ -49,6 +49,9 @@ pub struct Report {
     pub(crate) departures: Vec<Departure>,
     /// The communicators whose unfinished work is queued ahead of this one's.
     pub(crate) behind: Vec<GroupId>,
+    /// Whether a framework has captured it. Such a graph's replay is entered only once it runs, so the
+    /// calls that were enqueued behind it can have the wrong positions.
+    pub(crate) was_captured_externally: bool,
     /// Set if the rank has asked for a verdict.
     pub(crate) complaint: Option<Complaint>,
 }
@@ -89,7 +92,8 @@ pub(crate) enum Vote {
 json_names!(Vote { None = "none", Cast = "cast", Decided = "decided" });
 json_struct!(Report {
     rank, size, device, group = "communicator", identity, taken_at = "taken_at_us", calls = "entries",
-    failure, verdict, complaint; name?, graph_calls?, made?, splits?, trimmed?, departures?, behind?
+    failure, verdict, complaint; name?, graph_calls?, made?, splits?, trimmed?, departures?, behind?,
+    was_captured_externally?
 });
 json_struct!(Complaint { reason, deadline = "deadline_us" });
 json_struct!(Departure { rank, identity, cause, reason, made, is_gone, vote });

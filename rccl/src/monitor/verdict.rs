@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use super::identity::Identity;
-use crate::flight::Call;
+use crate::flight::{Call, OperationState};
 use crate::json::{Json, json_names, json_struct};
 
 /// The text lists this many suspects, and counts the rest.
@@ -32,7 +32,8 @@ pub struct Verdict {
     pub communicator: String,
     /// The ranks at fault. In a cycle they are in order, and each waits for the next.
     pub suspects: Vec<Suspect>,
-    /// The call that cannot finish. If the ranks made different calls, it is that of the majority.
+    /// The call that cannot finish. If the ranks made different calls, it is that of the majority,
+    /// and may be an earlier one that finished.
     pub call: Option<Call>,
     /// The waits that lead from the call which timed out to [`call`](Self::call), if that is another.
     pub path: Vec<Suspect>,
@@ -126,6 +127,12 @@ impl Verdict {
                 let ago = suspect.age.map(|age| format!(", {:.0} s ago", age.as_secs_f64()));
                 let (number, ago) = (last.sequence, ago.unwrap_or_default());
                 format!("is alive, but has not made this call; its last was #{number}, {last}{ago}")
+            }
+            (Cause::DifferentCall, Some(call)) if call.state == OperationState::Done => {
+                format!(
+                    "made a different call: {call}, which was its #{} and finished",
+                    call.sequence
+                )
             }
             (Cause::DifferentCall, Some(call)) => format!("made a different call: {call}"),
             _ => return suspect.wait(&self.communicator),

@@ -57,6 +57,8 @@ pub(crate) struct CommState {
     pub(super) held_aborts: Mutex<Option<Vec<AbortHold>>>,
     /// Set if another rank has failed it while it was idle, and the user has not been told yet.
     pub(super) is_failure_unreported: AtomicBool,
+    /// Whether a framework's graph has ever captured it.
+    pub(crate) was_captured_externally: AtomicBool,
     /// Set once it has told the other ranks that it is gone.
     pub(super) has_left: OnceLock<()>,
     /// Whether it is on the watchdog's list. Written under `flight_recorder`.
@@ -152,6 +154,7 @@ impl CommState {
             abort_hold: AbortHold::default(),
             held_aborts: Mutex::new(Some(Vec::new())),
             is_failure_unreported: AtomicBool::new(false),
+            was_captured_externally: AtomicBool::new(false),
             has_left: OnceLock::new(),
             options,
             timeout_nanos: AtomicU64::new(0),

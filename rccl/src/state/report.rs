@@ -101,6 +101,7 @@ impl CommState {
             trimmed: Tally::default(),
             departures: Vec::new(),
             behind: self.blocking_groups(),
+            was_captured_externally: self.was_captured_externally.load(Ordering::Relaxed),
             complaint: self.inquiry.get().map(|inquiry| inquiry.complaint.clone()),
         }
     }

@@ -124,6 +124,8 @@ fn survivors_go_on_without_a_killed_rank() -> Outcome {
 fn survivors_abort_after_the_news() -> Outcome {
     let (comm, stream) = fresh()?;
     assert_works(&comm, &stream)?;
+    let x = stream.upload(&[1_u32])?;
+    let exec = capture(&stream, || comm.all_reduce_in_place(&stream, &x, rccl::ReduceOp::Sum))?;
     let (tell, news) = std::sync::mpsc::channel();
     comm.on_failure(move |_| _ = tell.send(()));
     place().barrier()?;
@@ -136,9 +138,12 @@ fn survivors_abort_after_the_news() -> Outcome {
         assert_fails!(comm.health(), Timeout);
     }
     comm.abort();
-    let error = comm.health().unwrap_err();
-    assert!(format!("{:?}", error.kind()).starts_with(expected), "{error}");
-    assert_eq!(error.attachment::<rccl::Verdict>().ok_or("no verdict")?.ranks(), [2]);
+    // By then the graph is destroyed, and its handle has an error of its own.
+    crate::support::settle()?;
+    for error in [comm.health().unwrap_err(), stream.launch_graph(&exec).unwrap_err()] {
+        assert!(format!("{:?}", error.kind()).starts_with(expected), "{error}");
+        assert_eq!(error.attachment::<rccl::Verdict>().ok_or("no verdict")?.ranks(), [2]);
+    }
     Ok(())
 }
 

@@ -3,9 +3,10 @@
 use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 
-use rccl::ReduceOp::Sum;
+use rccl::ReduceOp::{Max, Sum};
 use rccl::hip::{Backend, Buffer, CaptureRule, emulator};
-use rccl::{Communicator, OperationKind, OperationState};
+use rccl::monitor::Cause;
+use rccl::{Communicator, OperationKind, OperationState, Verdict};
 
 use super::peers::{Fate, after, assert_lost};
 use super::transports::over_a_network;
@@ -32,6 +33,7 @@ pub fn groups() -> Vec<Group> {
             .needs(Need::RcclVersion(2, 19))
             .case(a_call_has_its_deadline)
             .case(a_replay_has_its_deadline)
+            .case(a_slow_replay_is_no_different_call)
             .case(the_callback_comes_before_a_peers_garbage)
             .case(a_stuck_callback_does_not_stop_the_abort)
             .case(a_call_after_a_peers_failure_returns_the_error),
@@ -142,6 +144,38 @@ fn replays_enter_the_flight_record() -> Outcome {
         });
     }
     assert_works(&comm, &stream)
+}
+
+/// A replay is recorded once it runs, so the rank whose stream is held records the later call first.
+fn a_slow_replay_is_no_different_call() -> Outcome {
+    let (comm, _) = fresh()?;
+    let (framework, buffers) =
+        (Framework::new(comm.device(), StreamKind::CAPTURABLE[0])?, buffers(&comm)?);
+    let external = framework.capturable_stream();
+    let largest = || external.run(|stream| comm.all_reduce_in_place(stream, &buffers[0], Max));
+    largest()?;
+    step(&framework, &comm, &buffers)?;
+    let graph = capture_step(&framework, &comm, &buffers)?;
+    framework.synchronize();
+    let failure = watch(&comm);
+    let held = (comm.rank() == 1).then(|| external.run(|stream| Ok(hold(stream)))).transpose()?;
+    let held = held.transpose()?;
+    place().barrier()?;
+    comm.set_timeout(2 * DEADLINE)?;
+    framework.replay(&graph);
+    if held.is_none() {
+        eventually("the replay began", || launches(&comm, OperationState::Unfinished) == 1);
+    }
+    // Over a network it waits for the replay, and so fails.
+    drop(largest());
+    eventually("the communicator failed", || failure.get().is_some());
+    let verdict = failure.wait().attachment::<Verdict>().ok_or("no verdict")?;
+    assert_ne!(verdict.cause, Cause::DifferentCall, "{verdict}");
+    // The peer's kernel must have ended before the held one starts.
+    thread::sleep(DEADLINE / 2);
+    drop(held);
+    framework.synchronize();
+    Ok(())
 }
 
 fn the_graph_keeps_the_communicator() -> Outcome {

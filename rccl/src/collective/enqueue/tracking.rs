@@ -1,5 +1,6 @@
 //! Making each call known to what tracks it: `hip`, the registrations, and the flight recorder.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use hip::Result;
@@ -90,6 +91,7 @@ pub(super) fn join_capture(
         exclusion: OnceLock::new(),
     });
     work.on_replay(&captured)?;
+    owner.0.was_captured_externally.fetch_or(captured.is_external, Ordering::Relaxed);
     let mut captures = lock(&owner.0.captures);
     captures.retain(|(_, captured)| captured.strong_count() > 0);
     captures.push((capture, Arc::downgrade(&captured)));

@@ -38,7 +38,18 @@ fn a_finished_call_that_differed_explains_a_later_hang() {
         odd.suspects[0].call.as_ref().map(|call| (call.sequence, call.kind)),
         Some((1, gather))
     );
+    assert!(odd.to_string().contains("which was its #1 and finished"), "{odd}");
     assert_eq!(verdict(&[0, 1, 2].map(|rank| after(rank, gather))).cause, Cause::AllAgree);
+}
+
+#[test]
+fn ranks_that_still_have_an_old_call_do_not_pass_for_the_majority() {
+    let after = |rank, kind| waiting(with_call(idle(1, rank, 5), kind, None, OperationState::Done));
+    let (sum, gather) = (OperationKind::AllReduce, OperationKind::AllGather);
+    let mut reports = [0, 1, 2, 3, 4].map(|rank| after(rank, if rank < 3 { sum } else { gather }));
+    assert_eq!(verdict(&reports).ranks(), [3, 4]);
+    reports[..2].iter_mut().for_each(|report| _ = report.calls.remove(0));
+    assert_eq!(verdict(&reports).cause, Cause::AllAgree);
 }
 
 #[test]
