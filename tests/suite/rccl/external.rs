@@ -166,7 +166,7 @@ fn a_slow_replay_is_no_different_call() -> Outcome {
     if held.is_none() {
         eventually("the replay began", || launches(&comm, OperationState::Unfinished) == 1);
     }
-    // Over a network it waits for the replay, and so fails.
+    // Over a network it waits for the replay, and the failure must end that wait.
     drop(largest());
     eventually("the communicator failed", || failure.get().is_some());
     let verdict = failure.wait().attachment::<Verdict>().ok_or("no verdict")?;

@@ -10,11 +10,20 @@ use crate::collective::call::PlannedCall;
 use crate::flight::FlightRecorder;
 use crate::library::QueueLoad;
 use crate::state::{CommOwner, CommState, GroupDigest};
+use crate::sync::retry;
 
 /// About the most device memory that the library takes for the connections of one first call.
 const CONNECTION_BYTES: usize = 512 << 20;
 /// With less than this free, the library cannot connect, and its failure would end the communicator.
 const LEAST_CONNECTION_BYTES: usize = 16 << 20;
+
+/// Blocks until the stream's work so far is done, or the communicator has failed.
+#[cold]
+fn await_stream(state: &CommState, stream: &Stream) -> Result<()> {
+    let end = stream.record_event()?;
+    let outcome = || end.query().map(|is_done| is_done.then_some(())).transpose();
+    retry(outcome, |_| state.sequence.check())?
+}
 
 /// What one communicator enqueues at once: a single call, or all its calls in a group.
 #[derive(Clone, Copy)]
@@ -89,7 +98,7 @@ impl<'a> Batch<'a> {
         }
         if Arc::strong_count(&state.unseen_graphs) > 1 {
             // Any launch of those graphs that comes before this call is ahead of it on its stream.
-            stream.record_event()?.synchronize()?;
+            await_stream(state, stream)?;
         }
         backlog::make_room(state, self.load)
     }
