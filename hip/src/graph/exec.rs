@@ -140,6 +140,8 @@ impl<S: State> Stream<S> {
     ///
     /// # Errors
     /// If a guard of one of its pinned buffers is open, or if one of its communicators has failed.
+    /// After a launch that meets a failure, the buffers that were allocated in the capture may no
+    /// longer be valid, and nor may those of other graphs that share their memory.
     #[track_caller]
     #[doc(alias("hipGraphLaunch", "cudaGraphLaunch", "cuGraphLaunch", "replay"))]
     pub fn launch_graph(&self, exec: &GraphExec) -> Result<()>

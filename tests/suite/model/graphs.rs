@@ -212,6 +212,7 @@ impl Program<'_> {
 
         say!(self, "s{stream_id} launches g{number}");
         let launched = judge(self.stream(stream_id).launch_graph(&self.execs[index].0), &reasons);
+        self.has_failed_launch |= launched.is_err();
         or_skip!(tolerate(launched, &self.obstacles(&held, false))?.flatten());
         self.order.note(stream_id, &touches);
         for (block, is_own) in overwritten {

@@ -126,7 +126,7 @@ impl Program<'_> {
         self.stalls.clear();
         let reasons = [self.obstacles(&touches, false), self.obstacles_to_waiting()].concat();
         // A download that fails may have enqueued its copy.
-        self.order.note(stream_id, &touches);
+        self.order.note_attempt(stream_id, &touches);
         let found = or_skip!(judge(self.stream(stream_id).download(&view.buffer), &reasons)?);
         assert!(!self.streams[stream_id].is_doomed, "the download hid a failure");
         view.span.assert_holds(&self.blocks, &found);

@@ -33,6 +33,8 @@ pub struct Order {
     host: Clock,
     writes: HashMap<usize, Clock>,
     uses: HashMap<usize, Clock>,
+    /// Those of calls that succeeded. A guard need not wait for the others.
+    certain_uses: HashMap<usize, Clock>,
     sequences: HashMap<Sequence, Clock>,
 }
 
@@ -85,7 +87,7 @@ impl Order {
     }
 
     pub fn host_saw_uses_of(&mut self, block: usize) {
-        self.host.join(self.uses.entry(block).or_default());
+        self.host.join(self.certain_uses.entry(block).or_default());
     }
 
     /// A stream that `stream` must wait for, or else this work would race.
@@ -97,6 +99,14 @@ impl Order {
     }
 
     pub fn note(&mut self, stream: usize, touches: &Touches) {
+        self.note_attempt(stream, touches);
+        for block in touches.blocks() {
+            self.certain_uses.entry(block).or_default().0[stream] = self.streams[stream].0[stream];
+        }
+    }
+
+    /// For work that may or may not have been enqueued.
+    pub fn note_attempt(&mut self, stream: usize, touches: &Touches) {
         let mut now = self.before(stream, touches);
         now.0[stream] += 1;
         self.streams[stream] = now;

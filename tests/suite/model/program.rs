@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use fastrand::Rng;
 use rccl::hip::{
-    Buffer, Device, Graph, GraphExec, GraphPool, ManagedBuffer, PinnedBuffer, VirtualBuffer,
+    Buffer, CaptureRule, Device, Graph, GraphExec, GraphPool, ManagedBuffer, PinnedBuffer,
+    VirtualBuffer,
 };
 use rccl::{Communicator, ErrorKind, Result};
 
@@ -70,6 +71,8 @@ pub struct Program<'a> {
     pub expected_ticks: usize,
     /// Set once work may have failed. Any call may then say so, but none may return garbage.
     pub may_fail: bool,
+    /// A launch that fails may leave invalid all that it would have written.
+    pub has_failed_launch: bool,
 }
 
 type Step<'a> = fn(&mut Program<'a>) -> Result<()>;
@@ -164,6 +167,7 @@ impl<'a> Program<'a> {
             ticks: Arc::default(),
             expected_ticks: 0,
             may_fail: false,
+            has_failed_launch: false,
         };
         let opening: [Step<'a>; 3] = [Self::create_stream, Self::create_stream, Self::allocate];
         opening.into_iter().for_each(|step| program.attempt(step));
@@ -191,6 +195,9 @@ impl<'a> Program<'a> {
             Ok(()) => {}
             Err(error) if self.may_fail && matches!(error.kind(), ErrorKind::Aborted { .. }) => {
                 say!(self, "  which reports the failure");
+            }
+            Err(error) if self.has_failed_launch && is_of_an_invalid_buffer(&error) => {
+                say!(self, "  which the failed launch has made invalid");
             }
             Err(error) => panic!("the last step failed: {error}"),
         }
@@ -235,4 +242,11 @@ impl<'a> Program<'a> {
         eventually("every host closure was dropped", || Arc::strong_count(&self.ticks) == 1);
         assert_eq!(self.ticks.load(Ordering::SeqCst), self.expected_ticks, "host closures run");
     }
+}
+
+fn is_of_an_invalid_buffer(error: &rccl::Error) -> bool {
+    matches!(
+        error.kind(),
+        ErrorKind::CaptureViolation { rule: CaptureRule::GraphBufferNotValid, .. }
+    )
 }

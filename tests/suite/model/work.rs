@@ -9,7 +9,7 @@ use rccl::hip::ext::{self, sys};
 use rccl::hip::{Buffer, Copy2d, Runtime, Stream};
 
 use super::host::Effect;
-use super::order::Touches;
+use super::order::{Order, Touches};
 use super::program::{Program, View, or_skip, say};
 use super::refusals::{Refusal, judge};
 use crate::hip::records_cooperative_launches;
@@ -76,9 +76,10 @@ impl Program<'_> {
             }
             Ok(None) => return Ok(()),
         }
-        parts
-            .iter()
-            .for_each(|(stream_id, touches)| self.order_of(*stream_id).note(*stream_id, touches));
+        let note = if outcome.is_ok() { Order::note } else { Order::note_attempt };
+        for (stream_id, touches) in &parts {
+            note(self.order_of(*stream_id), *stream_id, touches);
+        }
         match self.open_capture.as_mut().filter(|_| is_recorded) {
             Some(open) => {
                 parts.iter().for_each(|(_, touches)| open.plan.touches.include(touches));
