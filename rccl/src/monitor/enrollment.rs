@@ -84,12 +84,13 @@ pub(super) fn invite(
     let address =
         spans_machines.then(|| listen(monitor, job, find(job, &host, deadline)?)).transpose()?;
     listener::raise_file_limit(size);
-    monitor.post(move |engine| {
+    // It must be known before any rank can answer, since the thread reads messages before commands.
+    monitor.ask(move |engine| {
         engine.joining.retain(|_, joining| joining.is_open());
         engine
             .joining
             .insert(group, Joining { size, began: Instant::now(), joined: HashMap::new() });
-    });
+    })?;
     Ok(Invitation { group, card: Card { address, ..monitor.card }, host })
 }
 

@@ -96,6 +96,28 @@ fn kill(mut ranks: Vec<Rank>, victim: usize) {
     }
 }
 
+/// The ranks are connected already, so rank 1 can answer before rank 0's thread next runs.
+#[test]
+fn a_busy_monitor_loses_no_rank_of_a_second_group() {
+    let (ranks, _) = start(2);
+    let (tell, is_busy) = std::sync::mpsc::channel();
+    ranks[0].monitor.post(move |_| {
+        tell.send(()).unwrap();
+        thread::sleep(Duration::from_millis(200));
+    });
+    is_busy.recv().unwrap();
+    let (job, deadline) =
+        (|rank| Job::tcp("127.0.0.1:1", rank, 2).unwrap(), Deadline::after(PATIENCE));
+    let line = invite(&ranks[0].monitor, &job(0), false, deadline).unwrap().to_line();
+    let enter = |rank: usize| {
+        join(&ranks[rank].monitor, &job(rank), Invitation::from_line(&line).unwrap(), deadline)
+    };
+    thread::scope(|scope| {
+        let second = scope.spawn(|| enter(1));
+        assert_eq!(enter(0).unwrap().group(), second.join().unwrap().unwrap().group());
+    });
+}
+
 #[test]
 fn a_death_reaches_ranks_that_each_know_only_a_few_others() {
     for victim in [0, 20, 47] {
