@@ -140,6 +140,11 @@ impl Program<'_> {
             or_skip!(self.streams[writer].stream.as_ref().filter(|_| self.open_capture.is_none()));
         say!(self, "s{stream_id} downloads {}, which s{writer} spoiled", view.span);
         judge(failed.synchronize(), &[Refusal::Aborted])?;
+        // An abort can end that wait before the closure has panicked. The download would then race.
+        let is_aborted = self.teams.iter().any(|team| team.ending == Some(Refusal::Aborted));
+        if is_aborted && stream_id != writer {
+            return Ok(());
+        }
         judge(self.stream(stream_id).download(&view.buffer), &[Refusal::Aborted]).map(drop)
     }
 
