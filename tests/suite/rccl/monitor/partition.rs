@@ -1,6 +1,7 @@
 //! A network that parts. `.ci/two-hosts` starts these ranks itself, and pulls the cable.
 
-use std::fs;
+use std::time::Duration;
+use std::{fs, thread};
 
 use rccl::monitor::Cause;
 
@@ -8,6 +9,9 @@ use super::{assert_verdict, sum, warm};
 use crate::harness::{Case, Group, Need, Outcome, place};
 use crate::rccl::world::{DEADLINE, assert_works, in_time, job};
 use crate::support::{assert_fails, eventually};
+
+/// TCP backs off while the cable is down, so each connection comes back at a time of its own.
+const TIME_TO_HEAL: Duration = Duration::from_secs(15);
 
 pub fn groups() -> Vec<Group> {
     let group =
@@ -45,6 +49,8 @@ fn part(on_first_host: usize) -> Outcome {
         request("up")?;
         comm.set_timeout(timeout)?;
         if near.len() == far.len() {
+            // Or three ranks could go on while the fourth is still silent.
+            thread::sleep(TIME_TO_HEAL);
             let whole = comm.recover()?;
             assert_eq!(whole.size(), comm.size());
             assert_works(&whole, &whole.device().stream()?)?;
