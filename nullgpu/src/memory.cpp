@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <map>
+#include <thread>
 
 #include "nullgpu.h"
 #include "sparse.h"
@@ -57,7 +59,8 @@ bool charge(Agent& agent, size_t size) {
 }
 
 hsa_status_t release(void* pointer, hsa_amd_pointer_type_t type) {
-  std::lock_guard lock(registry().mutex);
+  static const long pause = setting("NULLGPU_HOST_FREE_PAUSE_MS", 0, 0, 1000);
+  std::unique_lock lock(registry().mutex);
   auto entry = registry().owned.find(static_cast<char*>(pointer));
   if (entry == registry().owned.end() || entry->second.type != type) return kBadArgument;
   const Region& region = entry->second;
@@ -65,7 +68,10 @@ hsa_status_t release(void* pointer, hsa_amd_pointer_type_t type) {
     munmap(pointer, region.size);  // At exit, a stuck kernel may still read it.
   if (region.pool) region.pool->owner->used -= region.size;
   if (region.file >= 0) close(region.file);
+  const bool is_host = region.pool && !region.pool->owner->is_gpu();
   registry().owned.erase(entry);
+  lock.unlock();
+  if (is_host) std::this_thread::sleep_for(std::chrono::milliseconds(pause));
   return kOk;
 }
 

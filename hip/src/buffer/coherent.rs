@@ -7,7 +7,7 @@ use super::view::{byte_size, check_alignment};
 use crate::base::{Call, Result};
 use crate::device::Device;
 use crate::driver::ffi;
-use crate::memory::{Allocation, DirectBlock, Source};
+use crate::memory::{Allocation, DirectBlock, Placement, Source};
 
 /// `hipDeviceMallocUncached`, which the headers of HIP 5 lack.
 const UNCACHED: u32 = 3;
@@ -54,7 +54,7 @@ impl Device {
         }
         // SAFETY: the output is writable, and gets memory that `hipFree` frees.
         let block = unsafe {
-            DirectBlock::new(&self.inner.pool, bytes, |start| {
+            DirectBlock::new(&self.inner.pool, bytes, Placement::Device, |start| {
                 ffi!(context, hipExtMallocWithFlags(start, bytes, flags))
             })
         }

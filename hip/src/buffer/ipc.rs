@@ -10,7 +10,7 @@ use crate::base::sync::lock;
 use crate::base::{Call, Element, Error, Result};
 use crate::device::Device;
 use crate::driver::{Handle, ffi};
-use crate::memory::Allocation;
+use crate::memory::{Allocation, begin_allocation};
 use crate::track::when_no_collective_runs;
 
 const MAGIC: [u8; 4] = *b"HIPM";
@@ -167,7 +167,7 @@ impl Mapping {
         if let Some(mapping) = known.find_map(|(_, _, mapping)| mapping.upgrade()) {
             return Ok(mapping);
         }
-        let _current = context.enter()?;
+        let (_allocating, _current) = (begin_allocation(context), context.enter()?);
         let flags = context.workarounds.ipc_open_flags;
         let mut base = ptr::null_mut();
         let handle = hipIpcMemHandle_t { reserved: bytemuck::cast(raw) };

@@ -14,7 +14,7 @@ use super::view::{byte_size, check_alignment, resolve_range};
 use crate::base::{Call, Result};
 use crate::device::Device;
 use crate::driver::{Attribute, ffi};
-use crate::memory::{DirectBlock, GuardKind, GuardedMemory};
+use crate::memory::{DirectBlock, GuardKind, GuardedMemory, Placement};
 use crate::submit::Operand;
 
 /// Memory that the host and every device use at one address. The driver moves its pages to where
@@ -106,7 +106,7 @@ impl Device {
         }
         // SAFETY: the output is writable, and gets memory that `hipFree` frees.
         let block = unsafe {
-            DirectBlock::new(&self.inner.pool, bytes, |start| {
+            DirectBlock::new(&self.inner.pool, bytes, Placement::Managed, |start| {
                 ffi!(context, hipMallocManaged(start, bytes, hip_sys::hipMemAttachGlobal))
             })
         }

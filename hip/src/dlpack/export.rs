@@ -17,7 +17,7 @@ use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::driver::{Context, ffi};
 use crate::external::{self, ExternalStream};
-use crate::memory::free_later;
+use crate::memory::{begin_allocation, free_host, free_later};
 use crate::stream::Stream;
 
 /// Buffers whose deleter has been called, and that their consumers' work may still use.
@@ -180,10 +180,13 @@ fn await_device(context: &Context) -> Result<()> {
     let mut block = ptr::null_mut();
     // SAFETY: the output is a live local, and nothing else knows the block.
     unsafe {
-        if ffi!(context, hipMalloc(&raw mut block, 1)).is_ok() {
+        let allocating = begin_allocation(context);
+        let allocated = ffi!(context, hipMalloc(&raw mut block, 1));
+        drop(allocating);
+        if allocated.is_ok() {
             return ffi!(context, hipFree(block));
         }
         ffi!(context, hipHostMalloc(&raw mut block, 1, 0))?;
-        ffi!(context, hipHostFree(block))
+        free_host(context, block, || ffi!(context, hipHostFree(block)))
     }
 }

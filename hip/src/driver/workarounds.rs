@@ -47,6 +47,8 @@ const HIP_RECURSES_ON_CHAINS_SINCE: Version = Version::new(7, 0, 0);
 const HIP_SKIPS_REPEATED_NUMBERS: Range<Version> = Version::new(7, 0, 0)..Version::new(7, 14, 0);
 /// HIP 6.4 records only the launches of kernels that were linked in. We assume the same up to 7.1.
 const HIP_CAPTURES_COOPERATIVE_LAUNCHES_SINCE: Version = Version::new(7, 2, 0);
+/// The mend is #5456 of ROCm/rocm-systems. We assume that HIP 7.14 has it, as it has later ones.
+const HIP_FREES_HOST_MEMORY_ONCE_SINCE: Version = Version::new(7, 14, 0);
 
 /// On HIP 5.7 an executable holds none of its graph's user objects, and on 6.3 it does.
 pub(crate) const HIP_KEEPS_USER_OBJECTS_SINCE: Version = Version::new(6, 3, 0);
@@ -96,6 +98,9 @@ pub(crate) struct Workarounds {
     /// Before HIP 7, the CPU fills host memory and copies within it. The call then blocks until the
     /// stream is empty, and a graph of such calls has given wrong data. `submit::memory_use` refuses.
     pub(crate) refuses_host_fills: bool,
+    /// HIP frees the address of pinned or managed memory once for each device, and so frees whatever
+    /// another thread has allocated there meanwhile. `memory::host_free` prevents that.
+    pub(crate) repeats_host_frees: bool,
     /// An update on HIP leaves an executable with the user objects of its first graph, and gives it
     /// none of the new graph's. RCCL keeps its plans in them, so `graph::owned` keeps the new
     /// graph. HIP also copies them without a lock, so `graph::owned` has one.
@@ -140,6 +145,9 @@ impl Workarounds {
             refuses_imported_events: is_amd_before_7,
             refuses_virtual_memory: is_amd_before_7,
             refuses_host_fills: is_amd_before_7,
+            repeats_host_frees: driver.backend == Backend::Amd
+                && driver.device_count > 1
+                && version < HIP_FREES_HOST_MEMORY_ONCE_SINCE,
             tracks_user_objects: is_hip,
             awaits_callbacks: is_hip && version >= HIP_RELEASES_LAUNCHES_LATE_SINCE,
             loses_user_objects: is_hip && version < HIP_KEEPS_USER_OBJECTS_SINCE,

@@ -1,8 +1,8 @@
-//! Device memory that a library takes from the driver by itself.
+//! Memory that a library takes from the driver, and gives back, by itself.
 
 use crate::base::{Result, process};
 use crate::device::Device;
-use crate::memory::{self, Progress};
+use crate::memory::{self, AllocationHold, Progress};
 
 /// Call before a library allocates about `bytes` on `device`. If the driver has less than that free,
 /// the pool gives back its idle cache.
@@ -26,4 +26,14 @@ pub fn reserve_for_library(device: &Device, bytes: usize) -> Result<()> {
 pub fn await_room_for_library(device: &Device, bytes: usize) -> Result<()> {
     process::ensure_usable()?;
     memory::make_room(&device.inner.pool, bytes, |_| true)
+}
+
+/// Runs `call`, in which a library frees pinned memory of its own.
+///
+/// With several AMD GPUs, such a free can take with it what another thread allocates meanwhile. So
+/// there this crate's allocations from the driver wait for `call`, for up to five seconds, and
+/// `call` waits up to half a second for those that have begun.
+pub fn while_library_frees<R>(device: &Device, call: impl FnOnce() -> R) -> R {
+    let _hold = AllocationHold::begin(device.inner.context);
+    call()
 }

@@ -41,7 +41,7 @@ mod task;
 
 pub use enqueue::{submit, submit_all, untyped};
 pub use hip_sys as sys;
-pub use memory::{await_room_for_library, reserve_for_library};
+pub use memory::{await_room_for_library, reserve_for_library, while_library_frees};
 pub use runtime::{
     CurrentDevice, allow_blocking, functions, is_running, library, make_current, rccl_library_path,
     stop_for_exit,

@@ -5,6 +5,7 @@ use std::ptr;
 
 use hip_sys::hipError_t;
 
+use super::host_free::{begin_allocation, free_host};
 use super::pool::Pool;
 use super::reclaim::await_room;
 use super::work_wait::free_later;
@@ -18,9 +19,12 @@ pub(crate) fn allocate_direct<R>(
     bytes: usize,
     mut attempt: impl FnMut() -> Result<R>,
 ) -> Result<R> {
-    let mut attempt = || match pool.context.enter().and_then(|_current| attempt()) {
-        Err(error) if error.has_code(hipError_t::hipErrorOutOfMemory) => Ok(None),
-        outcome => outcome.map(Some),
+    let mut attempt = || {
+        let _allocating = begin_allocation(pool.context);
+        match pool.context.enter().and_then(|_current| attempt()) {
+            Err(error) if error.has_code(hipError_t::hipErrorOutOfMemory) => Ok(None),
+            outcome => outcome.map(Some),
+        }
     };
     if let Some(memory) = attempt()? {
         return Ok(memory);
@@ -31,12 +35,19 @@ pub(crate) fn allocate_direct<R>(
     attempt()?.ok_or_else(|| pool.out_of_memory(bytes))
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Placement {
+    Device,
+    Managed,
+}
+
 /// Memory that `hipFree` frees. Dropping it has that done in the background, so drop it only when
 /// no work uses it.
 pub(crate) struct DirectBlock {
     context: &'static Context,
     /// Its provenance is exposed.
     pub(crate) address: usize,
+    placement: Placement,
 }
 
 impl DirectBlock {
@@ -44,10 +55,12 @@ impl DirectBlock {
     pub(crate) const ALIGNMENT: usize = 256;
 
     /// # Safety
-    /// If `allocate` succeeds, it has stored null or new memory that `hipFree` frees.
+    /// If `allocate` succeeds, it has stored null or new memory of that `placement`, which
+    /// `hipFree` frees.
     pub(crate) unsafe fn new(
         pool: &Pool,
         bytes: usize,
+        placement: Placement,
         allocate: impl Fn(*mut *mut c_void) -> Result<()>,
     ) -> Result<Self> {
         let mut start = ptr::null_mut();
@@ -55,18 +68,23 @@ impl DirectBlock {
         if start.is_null() {
             return Err(pool.out_of_memory(bytes));
         }
-        Ok(Self { context: pool.context, address: start.expose_provenance() })
+        Ok(Self { context: pool.context, address: start.expose_provenance(), placement })
     }
 }
 
 impl Drop for DirectBlock {
     fn drop(&mut self) {
-        let Self { context, address } = *self;
+        let Self { context, address, placement } = *self;
         free_later(context, move || {
             let start = ptr::with_exposed_provenance_mut(address);
             // SAFETY: `new`'s caller vouched for the memory, and its only owner is gone.
-            let freed =
-                context.enter().and_then(|_current| unsafe { ffi!(context, hipFree(start)) });
+            let freed = context.enter().and_then(|_current| unsafe {
+                let free = || ffi!(context, hipFree(start));
+                match placement {
+                    Placement::Device => free(),
+                    Placement::Managed => free_host(context, start, free),
+                }
+            });
             if let Err(error) = freed {
                 log::warn!("leaking memory: {error}");
             }

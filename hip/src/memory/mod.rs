@@ -11,6 +11,7 @@
 //! | `growth`, `reclaim`, `work_wait` | what happens when a heap or the device is full |
 //! | `graph_pool`, `ledger`, `footprint` | memory that is allocated in captures, and when it is valid |
 //! | `host` | the cache of pinned memory, and the staging of uploads and downloads |
+//! | `host_free` | frees of host memory that spare other allocations |
 //! | `direct` | memory that comes straight from the driver, past the pool |
 //! | `virtual_range` | reserved addresses, and the pages behind them |
 //! | `guarded` | memory that both the host and the device use |
@@ -48,6 +49,7 @@ mod growth;
 mod guarded;
 mod heap;
 mod host;
+mod host_free;
 mod ledger;
 mod pool;
 mod reclaim;
@@ -56,7 +58,7 @@ mod work_wait;
 
 pub(crate) use allocation::{Allocation, AllocationRef, Source};
 pub(crate) use arena::GRANULE;
-pub(crate) use direct::DirectBlock;
+pub(crate) use direct::{DirectBlock, Placement};
 pub(crate) use footprint::{Claim, Footprint, GraphAllocation};
 pub use graph_pool::GraphPool;
 pub(crate) use graph_pool::PoolBlock;
@@ -65,6 +67,7 @@ pub(crate) use guarded::{GuardKind, GuardedMemory, GuardedUse};
 pub(crate) use heap::{Heap, Owner};
 pub(crate) use host::{CHUNK, Lease, Staging};
 pub(crate) use host::{HostBlock, HostCache};
+pub(crate) use host_free::{AllocationHold, begin_allocation, free_host};
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub(crate) use reclaim::{make_room, trim};

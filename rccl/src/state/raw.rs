@@ -132,14 +132,14 @@ impl RawComm {
             let pointer = std::ptr::with_exposed_provenance_mut(address);
             let api = library.api(Some(device.ordinal()));
             // SAFETY: the communicator is live and ours, and no call can be inside it.
-            unsafe {
+            hip::ext::while_library_frees(&device, || unsafe {
                 match ending {
                     Ending::Abort => ffi!(api, ncclCommAbort(pointer)),
                     Ending::Destroy => {
                         ffi!(api, ncclCommDestroy(pointer)).inspect_err(|_| close_stray_group(&api))
                     }
                 }
-            }
+            })
         }
     }
 }

@@ -11,6 +11,7 @@ use staging::WeakStaging;
 pub(crate) use staging::{CHUNK, Lease, Staging};
 
 use super::arena::{Arena, Block, BlockId, Segment};
+use super::host_free::free_host;
 use super::work_wait::WorkWait;
 use crate::base::sync::lock;
 use crate::base::{Error, Result, process};
@@ -251,7 +252,7 @@ impl HostCache {
             let start = ptr::with_exposed_provenance_mut(state.arena.remove_segment(free).address);
             drop(state);
             // SAFETY: it came from `hipHostMalloc`, and an unused segment has no user.
-            unsafe { ffi!(self.context, hipHostFree(start)) }?;
+            unsafe { free_host(self.context, start, || ffi!(self.context, hipHostFree(start))) }?;
         }
     }
 }
