@@ -17,7 +17,9 @@ pub fn watch(
 ) {
     let patience = Duration::from_secs(setting("SUITE_HANG_SECONDS", 2 * PATIENCE.as_secs()));
     let fail = &|seed: u64, problem: &str| {
-        // The first failure ends the process, which makes the other programs fail too.
+        // The first failure ends the process, which makes the other programs fail too. Their panics
+        // would push this one out of the log.
+        panic::set_hook(Box::new(|_| ()));
         let _first = std::io::stderr().lock();
         // Only the end of a log is shown, so several steps share a line.
         let lines: Vec<_> = steps(seed).chunks(4).map(|steps| steps.join("; ")).collect();

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, panic, thread};
 
 pub use hold::hold;
 pub use kernels::Kernels;
@@ -61,7 +61,8 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
 
 /// Runs `job` on a new thread, and waits for it.
 pub fn on_another_thread<R: Send>(job: impl FnOnce() -> R + Send) -> R {
-    thread::scope(|scope| scope.spawn(job).join().unwrap())
+    thread::scope(|scope| scope.spawn(job).join())
+        .unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 
 /// Writes a file that other processes see whole or not at all.
