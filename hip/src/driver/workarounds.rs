@@ -18,6 +18,7 @@
 //! | Synchronous copies and fills, the null stream and `hipDeviceSynchronize` invalidate every capture. | We never use them. | `stream` |
 //! | `hipMemcpyPeerAsync` runs at once on a capturing stream. | Peer copies use `hipMemcpyAsync`. | `stream::transfer::copy` |
 //! | HIP's 2D copies cannot be relied on between devices without peer access. | We then copy row by row. | `stream::transfer::copy` |
+//! | HIP 7 runs a graph's 2D copy as it instantiates, if host memory was passed as a device's. | For a view of host memory, the driver finds the direction. | `stream::transfer::copy` |
 //! | Destroying an imported event on HIP waits until it fires, which is never if its exporter has died. | One that does not fire is leaked. | `stream::ipc_event` |
 //! | The time from an event to itself is read from a stream that may be gone. | We return zero without asking. | `stream::event` |
 //! | From HIP 7, an unread error stays, and another library takes it for its own. | We clear it. | `Driver::error` |
@@ -98,6 +99,14 @@ pub(crate) struct Workarounds {
     /// Before HIP 7, the CPU fills host memory and copies within it. The call then blocks until the
     /// stream is empty, and a graph of such calls has given wrong data. `submit::memory_use` refuses.
     pub(crate) refuses_host_fills: bool,
+    /// HIP 7 prepares a graph's copy within host memory as a kernel of the wrong device, and crashes,
+    /// if the two sides were allocated on different devices. `stream::transfer::copy` asks for a copy
+    /// that needs no kernel.
+    pub(crate) captures_host_copies_without_kernels: bool,
+    /// HIP refuses a 2D copy across pages of virtual memory, or crashes on it in a graph. A graph's 2D
+    /// copy with neither side on its own device can run out of order. `stream::transfer::copy` copies
+    /// both row by row.
+    pub(crate) copies_rows_singly: bool,
     /// HIP frees the address of pinned or managed memory once for each device, and so frees whatever
     /// another thread has allocated there meanwhile. `memory::host_free` prevents that.
     pub(crate) repeats_host_frees: bool,
@@ -145,6 +154,9 @@ impl Workarounds {
             refuses_imported_events: is_amd_before_7,
             refuses_virtual_memory: is_amd_before_7,
             refuses_host_fills: is_amd_before_7,
+            captures_host_copies_without_kernels: driver.backend == Backend::Amd
+                && driver.device_count > 1,
+            copies_rows_singly: driver.backend == Backend::Amd,
             repeats_host_frees: driver.backend == Backend::Amd
                 && driver.device_count > 1
                 && version < HIP_FREES_HOST_MEMORY_ONCE_SINCE,

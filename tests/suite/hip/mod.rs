@@ -25,6 +25,7 @@ mod managed;
 mod memory;
 mod peer_rectangles;
 mod pinned;
+mod placements;
 mod portability;
 mod process;
 mod random_graphs;
@@ -66,6 +67,7 @@ pub fn groups() -> Vec<Group> {
         kernels::groups(),
         memory::groups(),
         pinned::groups(),
+        placements::groups(),
         portability::groups(),
         process::groups(),
         random_graphs::groups(),

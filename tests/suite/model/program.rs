@@ -81,7 +81,11 @@ type Step<'a> = fn(&mut Program<'a>) -> Result<()>;
 macro_rules! say {
     ($program:expr, $($text:tt)+) => {{
         let indent = if $program.open_capture.is_some() { "> " } else { "" };
-        $program.trace.lock().unwrap().push(format!("{indent}{}", format_args!($($text)+)))
+        let step = format!("{indent}{}", format_args!($($text)+));
+        if super::programs() == 1 {
+            eprintln!("{step}");
+        }
+        $program.trace.lock().unwrap().push(step)
     }};
 }
 pub(super) use say;

@@ -13,6 +13,9 @@ use crate::stream::Stream;
 use crate::submit::{Reach, Submission};
 use crate::track::Access;
 
+/// `hipMemcpyDeviceToDeviceNoCU`, which older headers lack.
+const WITHOUT_KERNEL: hipMemcpyKind = hipMemcpyKind(1024);
+
 /// The shape of a [`Stream::copy_2d`], in elements. Slice the buffers to set where it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -132,6 +135,9 @@ impl<S: State> Stream<S> {
     /// Copies a rectangle between strided buffers. It takes the same kinds of buffer as
     /// [`copy`](Self::copy), but their lengths may differ. The ranges from the rectangle's first
     /// element to its last must not overlap.
+    ///
+    /// On AMD each row is a copy of its own if a side is virtual memory, and in a capture if neither
+    /// side is memory on this device.
     #[track_caller]
     #[doc(alias(
         "hipMemcpy2DAsync",
@@ -206,7 +212,8 @@ impl<S: State> Stream<S> {
             let from = source.declare(work, Access::Read, reach)?;
             let to = destination.declare(work, Access::Write, reach)?;
             let context = work.context();
-            if has_access && from_pitch.max(to_pitch) <= context.attribute(Attribute::MaxPitch)? {
+            let is_whole = has_access && !needs_rows(work, [&source, &destination]);
+            if is_whole && from_pitch.max(to_pitch) <= context.attribute(Attribute::MaxPitch)? {
                 if let Some(capture) = &work.capture {
                     capture.with_state(|state| {
                         state.resources.has_2d_copy = true;
@@ -254,6 +261,16 @@ impl<S: State> Stream<S> {
     }
 }
 
+/// See `Workarounds::copies_rows_singly`.
+fn needs_rows<T: Element>(work: &Submission<'_>, sides: [&Span<'_, T>; 2]) -> bool {
+    let is_local = |side: &&Span<'_, T>| {
+        side.operand.device == Some(work.device()) && side.operand.allocation.guarded().is_none()
+    };
+    work.context().workarounds.copies_rows_singly
+        && (sides.iter().any(|side| side.operand.allocation.is_virtual())
+            || work.capture.is_some() && !sides.iter().any(is_local))
+}
+
 /// The direction of a copy and the size of its elements.
 #[inline]
 fn plan<T: Element>(
@@ -273,7 +290,11 @@ fn plan<T: Element>(
     let is_managed = |span: &Span<'_, T>| {
         span.operand.allocation.guarded().is_some_and(|memory| memory.is_managed)
     };
-    let kind = match (source.operand.device, destination.operand.device) {
+    let in_host = [source, destination].map(|span| span.operand.allocation.guarded().is_some());
+    let mut kind = match (source.operand.device, destination.operand.device) {
+        // Told that a view of host memory is the device's, HIP runs a graph's 2D copy only once, as
+        // it instantiates the graph.
+        (Some(_), Some(_)) if in_host.contains(&true) => hipMemcpyKind::hipMemcpyDefault,
         (Some(_), Some(_)) => hipMemcpyKind::hipMemcpyDeviceToDevice,
         (None, Some(_)) => hipMemcpyKind::hipMemcpyHostToDevice,
         (Some(_), None) => hipMemcpyKind::hipMemcpyDeviceToHost,
@@ -285,6 +306,12 @@ fn plan<T: Element>(
             return Err(call.bad_argument("both sides are host memory; copy through their guards"));
         }
     };
+    if in_host == [true; 2]
+        && work.capture.is_some()
+        && work.context().workarounds.captures_host_copies_without_kernels
+    {
+        kind = WITHOUT_KERNEL;
+    }
     let end = |span: &Span<'_, T>| span.address + span.len * size;
     if source.address.max(destination.address) < end(source).min(end(destination)) {
         return Err(call.bad_argument("the source and the destination overlap"));
