@@ -58,8 +58,12 @@ bool charge(Agent& agent, size_t size) {
   return true;
 }
 
+void pause_after_free() {
+  static const long pause = setting("NULLGPU_FREE_PAUSE_MS", 0, 0, 1000);
+  std::this_thread::sleep_for(std::chrono::milliseconds(pause));
+}
+
 hsa_status_t release(void* pointer, hsa_amd_pointer_type_t type) {
-  static const long pause = setting("NULLGPU_HOST_FREE_PAUSE_MS", 0, 0, 1000);
   std::unique_lock lock(registry().mutex);
   auto entry = registry().owned.find(static_cast<char*>(pointer));
   if (entry == registry().owned.end() || entry->second.type != type) return kBadArgument;
@@ -68,10 +72,10 @@ hsa_status_t release(void* pointer, hsa_amd_pointer_type_t type) {
     munmap(pointer, region.size);  // At exit, a stuck kernel may still read it.
   if (region.pool) region.pool->owner->used -= region.size;
   if (region.file >= 0) close(region.file);
-  const bool is_host = region.pool && !region.pool->owner->is_gpu();
+  const bool is_own_device = region.pool && region.pool->owner->is_gpu();
   registry().owned.erase(entry);
   lock.unlock();
-  if (is_host) std::this_thread::sleep_for(std::chrono::milliseconds(pause));
+  if (!is_own_device) pause_after_free();
   return kOk;
 }
 
@@ -356,7 +360,9 @@ extern "C" hsa_status_t hsa_amd_vmem_address_reserve_align(void** out, size_t si
 }
 
 hsa_status_t hsa_amd_vmem_address_free(void* address, size_t size) {
-  return munmap(address, size) == 0 ? kOk : kBadArgument;
+  if (munmap(address, size) != 0) return kBadArgument;
+  pause_after_free();
+  return kOk;
 }
 
 hsa_status_t hsa_amd_vmem_handle_create(hsa_amd_memory_pool_t pool, size_t size,

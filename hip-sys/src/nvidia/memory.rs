@@ -45,7 +45,7 @@ pub(super) unsafe extern "C" fn free(pointer: *mut c_void) -> hipError_t {
     status(|| if pointer.is_null() { Ok(()) } else { unsafe { call!(cuMemFree_v2(pointer)) } })
 }
 
-pub(super) unsafe extern "C" fn host_free(pointer: *mut c_void) -> hipError_t {
+pub(super) unsafe extern "C" fn address_reuse(pointer: *mut c_void) -> hipError_t {
     // SAFETY: HIP's caller gives up memory from `hipHostMalloc`.
     status(|| if pointer.is_null() { Ok(()) } else { unsafe { call!(cuMemFreeHost(pointer)) } })
 }

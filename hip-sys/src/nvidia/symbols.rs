@@ -55,7 +55,7 @@ pub(super) fn runtime(driver: &Library, name: &CStr) -> *mut c_void {
         hipMalloc => memory::malloc [cuMemAlloc_v2],
         hipFree => memory::free [cuMemFree_v2],
         hipHostMalloc => memory::host_malloc [cuMemHostAlloc],
-        hipHostFree => memory::host_free [cuMemFreeHost],
+        hipHostFree => memory::address_reuse [cuMemFreeHost],
         hipExtMallocWithFlags => memory::malloc_with_flags [cuMemAlloc_v2],
         hipMemPrefetchAsync => pages::prefetch [cuMemPrefetchAsync_v2],
         hipMemAdvise => pages::advise [cuMemAdvise_v2],

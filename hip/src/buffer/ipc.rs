@@ -10,7 +10,7 @@ use crate::base::sync::lock;
 use crate::base::{Call, Element, Error, Result};
 use crate::device::Device;
 use crate::driver::{Handle, ffi};
-use crate::memory::{Allocation, begin_allocation};
+use crate::memory::{Allocating, Allocation, AllocationHold};
 use crate::track::when_no_collective_runs;
 
 const MAGIC: [u8; 4] = *b"HIPM";
@@ -167,7 +167,7 @@ impl Mapping {
         if let Some(mapping) = known.find_map(|(_, _, mapping)| mapping.upgrade()) {
             return Ok(mapping);
         }
-        let (_allocating, _current) = (begin_allocation(context), context.enter()?);
+        let (_allocating, _current) = (Allocating::begin(), context.enter()?);
         let flags = context.workarounds.ipc_open_flags;
         let mut base = ptr::null_mut();
         let handle = hipIpcMemHandle_t { reserved: bytemuck::cast(raw) };
@@ -188,6 +188,7 @@ impl Drop for Mapping {
     fn drop(&mut self) {
         let (context, base) = (self.device.inner.context, Handle(self.base.0));
         when_no_collective_runs(context, move || {
+            let _hold = context.workarounds.forgets_imports_late.then(AllocationHold::begin);
             // SAFETY: we opened it, and the last buffer in it has been dropped and is done.
             let closed = context
                 .enter()

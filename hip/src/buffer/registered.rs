@@ -10,7 +10,7 @@ use super::view::byte_size;
 use crate::base::{Call, Error, Result};
 use crate::device::Device;
 use crate::driver::{Context, Handle, ffi};
-use crate::memory::{GuardedMemory, begin_allocation};
+use crate::memory::{Allocating, GuardedMemory};
 use crate::track::when_no_collective_runs;
 use crate::worker::helper::OnDrop;
 
@@ -99,7 +99,7 @@ impl Registration {
         owner: Box<dyn Send>,
     ) -> Result<Self> {
         const FLAGS: u32 = hip_sys::hipHostRegisterPortable | hip_sys::hipHostRegisterMapped;
-        let _allocating = begin_allocation(context);
+        let _allocating = Allocating::begin();
         // SAFETY: the caller vouches for the range.
         unsafe { ffi!(context, hipHostRegister(start, bytes, FLAGS)) }.map_err(|error| {
             if error.has_code(hip_sys::hipError_t::hipErrorOutOfMemory) {

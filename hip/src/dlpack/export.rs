@@ -17,7 +17,7 @@ use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::driver::{Context, ffi};
 use crate::external::{self, ExternalStream};
-use crate::memory::{begin_allocation, free_host, free_later};
+use crate::memory::{Allocating, free_host, free_later};
 use crate::stream::Stream;
 
 /// Buffers whose deleter has been called, and that their consumers' work may still use.
@@ -180,13 +180,13 @@ fn await_device(context: &Context) -> Result<()> {
     let mut block = ptr::null_mut();
     // SAFETY: the output is a live local, and nothing else knows the block.
     unsafe {
-        let allocating = begin_allocation(context);
-        let allocated = ffi!(context, hipMalloc(&raw mut block, 1));
-        drop(allocating);
-        if allocated.is_ok() {
+        let allocating = Allocating::begin();
+        if ffi!(context, hipMalloc(&raw mut block, 1)).is_ok() {
+            drop(allocating);
             return ffi!(context, hipFree(block));
         }
         ffi!(context, hipHostMalloc(&raw mut block, 1, 0))?;
+        drop(allocating);
         free_host(context, block, || ffi!(context, hipHostFree(block)))
     }
 }

@@ -50,6 +50,8 @@ const HIP_SKIPS_REPEATED_NUMBERS: Range<Version> = Version::new(7, 0, 0)..Versio
 const HIP_CAPTURES_COOPERATIVE_LAUNCHES_SINCE: Version = Version::new(7, 2, 0);
 /// The mend is #5456 of ROCm/rocm-systems. We assume that HIP 7.14 has it, as it has later ones.
 const HIP_FREES_HOST_MEMORY_ONCE_SINCE: Version = Version::new(7, 14, 0);
+/// HIP 6.4 unmaps first. We assume the same up to 7.1.
+const HIP_FORGETS_IMPORTS_FIRST_SINCE: Version = Version::new(7, 2, 0);
 
 /// On HIP 5.7 an executable holds none of its graph's user objects, and on 6.3 it does.
 pub(crate) const HIP_KEEPS_USER_OBJECTS_SINCE: Version = Version::new(6, 3, 0);
@@ -108,8 +110,14 @@ pub(crate) struct Workarounds {
     /// both row by row.
     pub(crate) copies_rows_singly: bool,
     /// HIP frees the address of pinned or managed memory once for each device, and so frees whatever
-    /// another thread has allocated there meanwhile. `memory::host_free` prevents that.
+    /// another thread has allocated there meanwhile. `memory::address_reuse` prevents that.
     pub(crate) repeats_host_frees: bool,
+    /// Old HIP unmaps imported memory before it removes the address from its table, and so can remove
+    /// a new allocation instead. `buffer::ipc` holds allocations back.
+    pub(crate) forgets_imports_late: bool,
+    /// HIP has the same race with reserved addresses, and then crashes. `memory::virtual_range` holds
+    /// allocations back.
+    pub(crate) forgets_reservations_late: bool,
     /// An update on HIP leaves an executable with the user objects of its first graph, and gives it
     /// none of the new graph's. RCCL keeps its plans in them, so `graph::owned` keeps the new
     /// graph. HIP also copies them without a lock, so `graph::owned` has one.
@@ -134,8 +142,9 @@ pub(crate) struct Workarounds {
 impl Workarounds {
     pub(crate) fn needed_by(driver: &Driver) -> Self {
         let (is_hip, version) = (driver.backend != Backend::Nvidia, driver.version);
+        let is_amd = driver.backend == Backend::Amd;
         // The emulator has these features whichever release it reports.
-        let is_amd_before_7 = driver.backend == Backend::Amd && version.major < 7;
+        let is_amd_before_7 = is_amd && version.major < 7;
         Self {
             locks_kernels: is_hip && version < HIP_LOCKS_KERNELS_SINCE,
             locks_graphs: driver.backend != Backend::Amd,
@@ -154,12 +163,13 @@ impl Workarounds {
             refuses_imported_events: is_amd_before_7,
             refuses_virtual_memory: is_amd_before_7,
             refuses_host_fills: is_amd_before_7,
-            captures_host_copies_without_kernels: driver.backend == Backend::Amd
-                && driver.device_count > 1,
-            copies_rows_singly: driver.backend == Backend::Amd,
-            repeats_host_frees: driver.backend == Backend::Amd
+            captures_host_copies_without_kernels: is_amd && driver.device_count > 1,
+            copies_rows_singly: is_amd,
+            repeats_host_frees: is_amd
                 && driver.device_count > 1
                 && version < HIP_FREES_HOST_MEMORY_ONCE_SINCE,
+            forgets_imports_late: is_amd && version < HIP_FORGETS_IMPORTS_FIRST_SINCE,
+            forgets_reservations_late: is_amd,
             tracks_user_objects: is_hip,
             awaits_callbacks: is_hip && version >= HIP_RELEASES_LAUNCHES_LATE_SINCE,
             loses_user_objects: is_hip && version < HIP_KEEPS_USER_OBJECTS_SINCE,

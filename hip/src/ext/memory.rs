@@ -19,13 +19,13 @@ pub fn reserve_for_library(device: &Device, bytes: usize) -> Result<()> {
 
 /// Like [`reserve_for_library`], for an allocation that must have all of `bytes`. It also waits for
 /// the collectives that keep the cache from being freed, as [`Stream::alloc`](crate::Stream::alloc)
-/// does.
+/// does, and for up to a second for the calls in [`while_library_frees`].
 ///
 /// # Errors
 /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory), naming the collective, if it stops waiting for one.
 pub fn await_room_for_library(device: &Device, bytes: usize) -> Result<()> {
     process::ensure_usable()?;
-    memory::make_room(&device.inner.pool, bytes, |_| true)
+    memory::make_room(&device.inner.pool, bytes, |_| true).inspect(|()| AllocationHold::await_all())
 }
 
 /// Runs `call`, in which a library frees pinned memory of its own.
@@ -34,6 +34,6 @@ pub fn await_room_for_library(device: &Device, bytes: usize) -> Result<()> {
 /// there this crate's allocations from the driver wait for `call`, for up to five seconds, and
 /// `call` waits up to half a second for those that have begun.
 pub fn while_library_frees<R>(device: &Device, call: impl FnOnce() -> R) -> R {
-    let _hold = AllocationHold::begin(device.inner.context);
+    let _hold = device.inner.context.workarounds.repeats_host_frees.then(AllocationHold::begin);
     call()
 }

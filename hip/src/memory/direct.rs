@@ -5,7 +5,7 @@ use std::ptr;
 
 use hip_sys::hipError_t;
 
-use super::host_free::{begin_allocation, free_host};
+use super::address_reuse::{Allocating, free_host};
 use super::pool::Pool;
 use super::reclaim::await_room;
 use super::work_wait::free_later;
@@ -20,7 +20,7 @@ pub(crate) fn allocate_direct<R>(
     mut attempt: impl FnMut() -> Result<R>,
 ) -> Result<R> {
     let mut attempt = || {
-        let _allocating = begin_allocation(pool.context);
+        let _allocating = Allocating::begin();
         match pool.context.enter().and_then(|_current| attempt()) {
             Err(error) if error.has_code(hipError_t::hipErrorOutOfMemory) => Ok(None),
             outcome => outcome.map(Some),

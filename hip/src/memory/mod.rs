@@ -11,7 +11,7 @@
 //! | `growth`, `reclaim`, `work_wait` | what happens when a heap or the device is full |
 //! | `graph_pool`, `ledger`, `footprint` | memory that is allocated in captures, and when it is valid |
 //! | `host` | the cache of pinned memory, and the staging of uploads and downloads |
-//! | `host_free` | frees of host memory that spare other allocations |
+//! | `address_reuse` | frees that must not run beside an allocation |
 //! | `direct` | memory that comes straight from the driver, past the pool |
 //! | `virtual_range` | reserved addresses, and the pages behind them |
 //! | `guarded` | memory that both the host and the device use |
@@ -40,6 +40,7 @@
 //! - `GuardedMemory::users`, a timeline's `dependencies`.
 //! - `VirtualRange::pages`, `VirtualRange::holds`.
 
+mod address_reuse;
 mod allocation;
 mod arena;
 mod direct;
@@ -49,13 +50,13 @@ mod growth;
 mod guarded;
 mod heap;
 mod host;
-mod host_free;
 mod ledger;
 mod pool;
 mod reclaim;
 mod virtual_range;
 mod work_wait;
 
+pub(crate) use address_reuse::{Allocating, AllocationHold, free_host};
 pub(crate) use allocation::{Allocation, AllocationRef, Source};
 pub(crate) use arena::GRANULE;
 pub(crate) use direct::{DirectBlock, Placement};
@@ -67,7 +68,6 @@ pub(crate) use guarded::{GuardKind, GuardedMemory, GuardedUse};
 pub(crate) use heap::{Heap, Owner};
 pub(crate) use host::{CHUNK, Lease, Staging};
 pub(crate) use host::{HostBlock, HostCache};
-pub(crate) use host_free::{AllocationHold, begin_allocation, free_host};
 pub(crate) use pool::Pool;
 pub use pool::PoolStats;
 pub(crate) use reclaim::{make_room, trim};

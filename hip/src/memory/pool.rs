@@ -6,9 +6,9 @@ use std::sync::Mutex;
 
 use hip_sys::hipError_t;
 
+use super::address_reuse::Allocating;
 use super::arena::{Block, Segment};
 use super::heap::{Heap, Owner, Request};
-use super::host_free::begin_allocation;
 use crate::base::sync::lock;
 use crate::base::{Error, Result};
 use crate::driver::{Context, ffi};
@@ -216,7 +216,7 @@ impl Pool {
 
     /// `None` if there is no room.
     pub(super) fn allocate_segment(&self, size: usize) -> Result<Option<Segment>> {
-        let (_allocating, _current) = (begin_allocation(self.context), self.context.enter()?);
+        let (_allocating, _current) = (Allocating::begin(), self.context.enter()?);
         {
             let stats = &mut lock(&self.state).stats;
             match stats.bytes_reserved.checked_add(size) {

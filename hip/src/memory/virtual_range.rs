@@ -14,6 +14,7 @@ use hip_sys::{
     hipMemAllocationType, hipMemGenericAllocationHandle_t, hipMemLocation, hipMemLocationType,
 };
 
+use super::address_reuse::{Allocating, AllocationHold};
 use super::direct::allocate_direct;
 use super::pool::Pool;
 use super::work_wait::free_later;
@@ -88,7 +89,7 @@ impl VirtualRange {
                 .with_note("there is no free range of that many addresses")
         };
         let size = bytes.max(1).checked_next_multiple_of(page_size).ok_or_else(no_room)?;
-        let _current = context.enter()?;
+        let (_allocating, _current) = (Allocating::begin(), context.enter()?);
         let mut start = ptr::null_mut();
         // Huge pages need aligned addresses.
         let alignment = 1 << page_size.trailing_zeros().min(21);
@@ -219,6 +220,7 @@ impl Drop for VirtualRange {
         }
         let (context, start, size) = (self.pool.context, Handle(self.start_of(0)), self.size);
         when_no_collective_runs(context, move || {
+            let _hold = context.workarounds.forgets_reservations_late.then(AllocationHold::begin);
             // SAFETY: we reserved the range, and none of it is mapped.
             let free =
                 |_current: Current| unsafe { ffi!(context, hipMemAddressFree(start.get(), size)) };

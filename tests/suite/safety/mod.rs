@@ -1,8 +1,8 @@
 //! Ways in which safe code could reach garbage, freed memory or a hang, and the guards against them.
 
+mod address_reuse;
 mod callbacks;
 mod failures;
-mod host_frees;
 mod lifetimes;
 mod stalls;
 
@@ -12,7 +12,7 @@ pub fn groups() -> Vec<Group> {
     [
         callbacks::groups(),
         failures::groups(),
-        host_frees::groups(),
+        address_reuse::groups(),
         lifetimes::groups(),
         stalls::groups(),
     ]

@@ -96,7 +96,7 @@ pub(super) fn host_malloc(out: Out<Handle>, size: usize, _flags: c_uint) -> Outc
     allocate(Kind::Pinned, out, size)
 }
 
-pub(super) fn host_free(pointer: Handle) -> Outcome {
+pub(super) fn address_reuse(pointer: Handle) -> Outcome {
     release(Kind::Pinned, pointer)
 }
 

@@ -80,7 +80,7 @@ exports! { RUNTIME in Functions, hipError_t;
     hipMalloc(out: *mut *mut c_void, size: usize) => allocate::malloc;
     hipFree(pointer: *mut c_void) => allocate::free;
     hipHostMalloc(out: *mut *mut c_void, size: usize, flags: c_uint) => allocate::host_malloc;
-    hipHostFree(pointer: *mut c_void) => allocate::host_free;
+    hipHostFree(pointer: *mut c_void) => allocate::address_reuse;
     hipMemGetAddressRange(base: *mut *mut c_void, size: *mut usize, pointer: *mut c_void)
         => allocate::address_range;
     hipIpcGetMemHandle(out: *mut hipIpcMemHandle_t, pointer: *mut c_void) => allocate::ipc_export;

@@ -10,8 +10,8 @@ use std::{mem, ptr};
 use staging::WeakStaging;
 pub(crate) use staging::{CHUNK, Lease, Staging};
 
+use super::address_reuse::{Allocating, free_host};
 use super::arena::{Arena, Block, BlockId, Segment};
-use super::host_free::free_host;
 use super::work_wait::WorkWait;
 use crate::base::sync::lock;
 use crate::base::{Error, Result, process};
@@ -182,7 +182,7 @@ impl HostCache {
     fn pin(&self, size: usize) -> Result<Option<Segment>> {
         // On AMD, only memory that is mapped is coherent.
         const FLAGS: u32 = hip_sys::hipHostMallocPortable | hip_sys::hipHostMallocMapped;
-        let _current = self.context.enter()?;
+        let (_allocating, _current) = (Allocating::begin(), self.context.enter()?);
         let mut start = ptr::null_mut();
         // SAFETY: the output is a live local.
         match unsafe { ffi!(self.context, hipHostMalloc(&raw mut start, size, FLAGS)) } {
