@@ -3,13 +3,13 @@
 use std::thread;
 use std::time::Duration;
 
-use rccl::hip::{Buffer, Stream, VirtualBuffer};
+use rccl::hip::{Buffer, Device, Stream, VirtualBuffer};
 use rccl::{Communicator, CommunicatorOptions, Feature, ReduceOp};
 
 use super::world::{
     assert_works, each_on_a_thread, emulated, fresh, job, local, on_threads, supports,
 };
-use crate::harness::{Case, Group, Outcome};
+use crate::harness::{Case, Group, Need, Outcome};
 use crate::hip::{HOST_FILLS, has_virtual_memory};
 use crate::support::assert_fails;
 
@@ -21,6 +21,10 @@ pub fn groups() -> Vec<Group> {
         job("memory", 2)
             .case(a_dropped_buffer_does_not_hold_up_a_send)
             .case(Case::new(collectives_take_every_kind_of_memory).needs(HOST_FILLS)),
+        Group::new("rccl::memory::one_rank")
+            .needs(Need::Rccl)
+            .needs(Need::Devices(2))
+            .case(Case::new(a_graph_takes_host_memory_of_two_devices).needs(HOST_FILLS)),
         small("memory::slow_peer").case(a_slow_peer_only_delays_an_allocation),
         small("memory::own_peer").case(an_allocation_names_a_receive_that_waits_for_its_thread),
         small("memory::library").case(the_library_gets_the_idle_cache),
@@ -29,6 +33,33 @@ pub fn groups() -> Vec<Group> {
         small("memory::from_the_library").case(an_allocation_waits_for_dropped_library_memory),
         small("memory::library_behind_a_peer").case(a_slow_peer_only_delays_the_library),
     ]
+}
+
+/// With one rank, RCCL captures a plain copy.
+fn a_graph_takes_host_memory_of_two_devices() -> Outcome {
+    let (own, other) = (Device::new(0)?, Device::new(1)?);
+    let comm = Communicator::init_all(std::slice::from_ref(&own))?.remove(0);
+    let mut stream = own.stream()?;
+    let input = other.alloc_pinned::<f32>(3)?.device_view(&own);
+    let output = own.alloc_pinned::<f32>(3)?.device_view(&own);
+    for call in 0..6 {
+        let (graph, ()) = stream.capture(|stream| match call {
+            0 => comm.all_reduce(stream, &input, &output, ReduceOp::Sum),
+            1 => comm.reduce(stream, &input, Some(&output), ReduceOp::Max, 0),
+            2 => comm.reduce_scatter(stream, &input, &output, ReduceOp::Sum),
+            3 => comm.all_gather(stream, &input, &output),
+            4 => comm.broadcast(stream, &input, &output, 0),
+            _ => comm.all_reduce(stream, &input, &output, ReduceOp::PreMulSum(2.0)),
+        })?;
+        let exec = graph.instantiate()?;
+        stream.upload_into(&[1.0, 2.0, 3.0], &input)?;
+        stream.zero(&output)?;
+        stream.launch_graph(&exec)?;
+        let factor = if call == 5 { 2.0 } else { 1.0 };
+        assert_eq!(stream.download(&output)?, [1.0, 2.0, 3.0].map(|x| x * factor), "call {call}");
+        assert_eq!(stream.download(&input)?, [1.0, 2.0, 3.0]);
+    }
+    Ok(())
 }
 
 fn collectives_take_every_kind_of_memory() -> Outcome {
