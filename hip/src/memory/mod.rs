@@ -56,7 +56,9 @@ mod reclaim;
 mod virtual_range;
 mod work_wait;
 
-pub(crate) use address_reuse::{Allocating, AllocationHold, free_host};
+#[cfg(feature = "dlpack")]
+pub(crate) use address_reuse::free_host;
+pub(crate) use address_reuse::{Allocating, AllocationHold};
 pub(crate) use allocation::{Allocation, AllocationRef, Source};
 pub(crate) use arena::GRANULE;
 pub(crate) use direct::{DirectBlock, Placement};

@@ -34,11 +34,7 @@ impl<'a> PlannedCall<'a> {
                 "the stream is of device {found}, but the communicator is on device {own}"
             )));
         }
-        let mut call = Self { owner, stream, plan: plan(&planner)? };
-        if state.workarounds.miscopies_host_memory {
-            call.plan.take_over_host_copy();
-        }
-        Ok(call)
+        Ok(Self { owner, stream, plan: plan(&planner)? })
     }
 
     #[inline]

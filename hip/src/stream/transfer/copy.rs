@@ -290,11 +290,7 @@ fn plan<T: Element>(
     let is_managed = |span: &Span<'_, T>| {
         span.operand.allocation.guarded().is_some_and(|memory| memory.is_managed)
     };
-    let in_host = [source, destination].map(|span| span.operand.allocation.guarded().is_some());
-    let mut kind = match (source.operand.device, destination.operand.device) {
-        // Told that a view of host memory is the device's, HIP runs a graph's 2D copy only once, as
-        // it instantiates the graph.
-        (Some(_), Some(_)) if in_host.contains(&true) => hipMemcpyKind::hipMemcpyDefault,
+    let kind = match (source.operand.device, destination.operand.device) {
         (Some(_), Some(_)) => hipMemcpyKind::hipMemcpyDeviceToDevice,
         (None, Some(_)) => hipMemcpyKind::hipMemcpyHostToDevice,
         (Some(_), None) => hipMemcpyKind::hipMemcpyDeviceToHost,
@@ -306,17 +302,36 @@ fn plan<T: Element>(
             return Err(call.bad_argument("both sides are host memory; copy through their guards"));
         }
     };
-    if in_host == [true; 2]
-        && work.capture.is_some()
-        && work.context().workarounds.captures_host_copies_without_kernels
-    {
-        kind = WITHOUT_KERNEL;
-    }
     let end = |span: &Span<'_, T>| span.address + span.len * size;
     if source.address.max(destination.address) < end(source).min(end(destination)) {
         return Err(call.bad_argument("the source and the destination overlap"));
     }
-    Ok((kind, size))
+    Ok((
+        if work.capture.is_some() {
+            captured_kind(work, kind, [source, destination])
+        } else {
+            kind
+        },
+        size,
+    ))
+}
+
+/// The direction that keeps clear of HIP's faults with host memory in graphs.
+#[inline]
+fn captured_kind<T: Element>(
+    work: &Submission<'_>,
+    kind: hipMemcpyKind,
+    sides: [&Span<'_, T>; 2],
+) -> hipMemcpyKind {
+    let in_host = sides.map(|side| side.operand.allocation.guarded().is_some());
+    if in_host == [true; 2] && work.context().workarounds.captures_host_copies_without_kernels {
+        WITHOUT_KERNEL
+    } else if in_host.contains(&true) && kind == hipMemcpyKind::hipMemcpyDeviceToDevice {
+        // Told that a view is the device's memory, HIP runs a 2D copy only as it instantiates.
+        hipMemcpyKind::hipMemcpyDefault
+    } else {
+        kind
+    }
 }
 
 impl<'env> Submission<'env> {

@@ -82,21 +82,13 @@ impl Plan<'_> {
         self.source.as_deref().into_iter().chain(self.destination.as_deref())
     }
 
-    /// See `Workarounds::miscopies_host_memory`. The plan is for one rank.
-    pub(crate) fn take_over_host_copy(&mut self) {
-        if let (Some(from), Some(to), None) = (&self.source, &self.destination, &self.local_copy)
-            && from.is_in_host_memory()
-            && to.is_in_host_memory()
-            && from.address() != to.address()
-        {
-            self.local_copy = Some(Box::new((Buffer::clone(from), Buffer::clone(to))));
-            self.steps.iter_mut().for_each(|step| step.source = step.destination);
-        }
-    }
-
     /// Adds a step, unless it is empty: an empty collective does nothing, and waits for nobody.
+    /// After a local copy, a collective finds its input in its output.
     #[inline(always)]
-    pub(super) fn with_step(mut self, step: Step) -> Self {
+    pub(super) fn with_step(mut self, mut step: Step) -> Self {
+        if self.local_copy.is_some() && step.primitive.is_collective() {
+            step.source = step.destination;
+        }
         match step.count {
             0 => {}
             // Unlike a push, this lets the plan be built where it ends up.
