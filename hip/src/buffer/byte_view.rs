@@ -25,12 +25,6 @@ impl<'a> ByteView<'a> {
         Self(Kind::Borrowed(unsafe { buffer.to_uncounted_bytes() }), PhantomData)
     }
 
-    /// Whether they are in pinned, registered or managed memory.
-    #[inline]
-    pub fn is_in_host_memory(&self) -> bool {
-        self.allocation.guarded().is_some()
-    }
-
     /// The same bytes, kept alive by the result.
     #[inline]
     pub fn into_owned(self) -> ByteView<'static> {

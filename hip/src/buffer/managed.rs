@@ -111,7 +111,7 @@ impl Device {
             })
         }
         .map_err(|error| context.explain_refusal(FEATURE, error))?;
-        let (address, memory) = (block.address, GuardedMemory::new(block, true));
+        let (address, memory) = (block.address, GuardedMemory::new(block, self.ordinal(), true));
         // SAFETY: the block has that many aligned elements. Its pages come from the system, and any
         // bits are a valid `Pod`.
         let guarded = unsafe { PinnedBuffer::new(memory, address, address, len) };

@@ -68,7 +68,14 @@ impl Device {
         unsafe { block.start().write_bytes(0, bytes) };
         let address = block.start().expose_provenance();
         // SAFETY: the block holds that many aligned and zeroed elements.
-        Ok(unsafe { PinnedBuffer::new(GuardedMemory::new(block, false), address, address, len) })
+        Ok(unsafe {
+            PinnedBuffer::new(
+                GuardedMemory::new(block, self.ordinal(), false),
+                address,
+                address,
+                len,
+            )
+        })
     }
 }
 

@@ -55,7 +55,7 @@ impl Device {
             (byte_size(call, len, size_of::<T>())?, start.expose_provenance());
 
         let (memory, address) = if bytes == 0 {
-            (GuardedMemory::new(OnDrop::dropping(owner), false), host_address)
+            (GuardedMemory::new(OnDrop::dropping(owner), self.ordinal(), false), host_address)
         } else {
             let _current = context.enter()?;
             // SAFETY: the elements are ours alone for as long as the registration has their owner.
@@ -64,7 +64,7 @@ impl Device {
             let mut seen_at = ptr::null_mut();
             // SAFETY: the memory is registered, and the output is a live local.
             unsafe { ffi!(context, hipHostGetDevicePointer(&raw mut seen_at, start, 0)) }?;
-            (GuardedMemory::new(registration, false), seen_at.expose_provenance())
+            (GuardedMemory::new(registration, self.ordinal(), false), seen_at.expose_provenance())
         };
         // SAFETY: the elements were a mutable slice, whose owner `memory` keeps and never uses.
         Ok(unsafe { PinnedBuffer::new(memory, address, host_address, len) })

@@ -83,8 +83,9 @@ pub(crate) struct Workarounds {
     /// An update on HIP keeps the old edges. `graph::workarounds::shape` tells when they differ.
     pub(crate) compares_edges: bool,
     /// HIP treats 1D and 2D copies as one kind of node, and 6.3 crashes once an update has turned one
-    /// into the other. `graph::owned` rebuilds such graphs instead.
-    pub(crate) rebuilds_2d_copies: bool,
+    /// into the other. HIP 7 loses a copy, or crashes, once an update has moved one side to another
+    /// device. `graph::owned` rebuilds such graphs instead.
+    pub(crate) rebuilds_special_copies: bool,
     /// Old HIP runs a cooperative launch at once on a capturing stream. `submit::cooperative`
     /// refuses it.
     pub(crate) refuses_cooperative_captures: bool,
@@ -101,10 +102,10 @@ pub(crate) struct Workarounds {
     /// Before HIP 7, the CPU fills host memory and copies within it. The call then blocks until the
     /// stream is empty, and a graph of such calls has given wrong data. `submit::memory_use` refuses.
     pub(crate) refuses_host_fills: bool,
-    /// HIP 7 prepares a graph's copy within host memory as a kernel of the wrong device, and crashes,
-    /// if the two sides were allocated on different devices. `stream::transfer::copy` asks for a copy
-    /// that needs no kernel.
-    pub(crate) captures_host_copies_without_kernels: bool,
+    /// HIP 7 prepares a graph's copy within host memory for the wrong device, and crashes, if the two
+    /// sides were allocated on different devices. `submit::memory_use` refuses. That covers library
+    /// calls too, since a collective of one rank is such a copy.
+    pub(crate) refuses_mixed_host_memory: bool,
     /// HIP refuses a 2D copy across pages of virtual memory, or crashes on it in a graph. A graph's 2D
     /// copy with neither side on its own device can run out of order. `stream::transfer::copy` copies
     /// both row by row.
@@ -155,7 +156,7 @@ impl Workarounds {
             instantiates_on_a_large_stack: is_hip,
             launches_on_a_large_stack: is_hip && version >= HIP_RECURSES_ON_CHAINS_SINCE,
             compares_edges: is_hip,
-            rebuilds_2d_copies: is_hip,
+            rebuilds_special_copies: is_hip,
             refuses_cooperative_captures: is_hip
                 && version < HIP_CAPTURES_COOPERATIVE_LAUNCHES_SINCE,
             rebuilds_cooperative_launches: is_hip,
@@ -163,7 +164,7 @@ impl Workarounds {
             refuses_imported_events: is_amd_before_7,
             refuses_virtual_memory: is_amd_before_7,
             refuses_host_fills: is_amd_before_7,
-            captures_host_copies_without_kernels: is_amd && driver.device_count > 1,
+            refuses_mixed_host_memory: is_amd,
             copies_rows_singly: is_amd,
             repeats_host_frees: is_amd
                 && driver.device_count > 1

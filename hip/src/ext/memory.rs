@@ -19,7 +19,8 @@ pub fn reserve_for_library(device: &Device, bytes: usize) -> Result<()> {
 
 /// Like [`reserve_for_library`], for an allocation that must have all of `bytes`. It also waits for
 /// the collectives that keep the cache from being freed, as [`Stream::alloc`](crate::Stream::alloc)
-/// does, and for up to a second for the calls in [`while_library_frees`].
+/// does, and for up to a second for frees that could harm the allocation, such as those in
+/// [`while_library_frees`].
 ///
 /// # Errors
 /// [`OutOfMemory`](crate::ErrorKind::OutOfMemory), naming the collective, if it stops waiting for one.

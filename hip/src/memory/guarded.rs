@@ -31,6 +31,8 @@ impl GuardedUse {
 pub(crate) struct GuardedMemory {
     /// Whether the driver moves it between the host and the devices.
     pub(crate) is_managed: bool,
+    /// The ordinal of the device that allocated or registered it.
+    pub(crate) home: usize,
     users: Mutex<Users>,
 }
 
@@ -50,7 +52,11 @@ struct Users {
 impl GuardedMemory {
     /// `owner` keeps the memory valid. It is dropped after the last transfer, on any thread, so its
     /// destructor must not block or call the driver.
-    pub(crate) fn new(owner: impl Send + Sync + 'static, is_managed: bool) -> Arc<Self> {
+    pub(crate) fn new(
+        owner: impl Send + Sync + 'static,
+        home: usize,
+        is_managed: bool,
+    ) -> Arc<Self> {
         let users = Users {
             readers: 0,
             has_writer: false,
@@ -59,7 +65,7 @@ impl GuardedMemory {
             closures: Usage::default(),
             owner: Some(Box::new(owner)),
         };
-        Arc::new(Self { is_managed, users: Mutex::new(users) })
+        Arc::new(Self { is_managed, home, users: Mutex::new(users) })
     }
 
     /// Claims the memory for `ticket`, and returns the work of other streams that must come first.

@@ -48,9 +48,23 @@ impl Submission<'_> {
     ) -> Result<()> {
         let Operand { allocation, device } = operand;
         device.map_or(Ok(()), |device| self.check_reach(device, reach))?;
+        let may_be_copied = matches!(reach, Reach::OwnDevice | Reach::AnyDevice);
+        if may_be_copied && let Some(capture) = &self.capture {
+            let home =
+                allocation.guarded().map(|memory| memory.home).or(device.map(Device::ordinal));
+            if home != Some(self.device().ordinal()) {
+                capture.with_state(|state| {
+                    state.resources.has_special_copy = true;
+                    Ok(())
+                })?;
+            }
+        }
         if let Some(memory) = allocation.guarded() {
-            if device.is_some() && matches!(reach, Reach::OwnDevice | Reach::AnyDevice) {
-                self.require_host_fills("a `device_view` in a fill, a copy or a library call")?;
+            if may_be_copied {
+                if device.is_some() {
+                    self.require_host_fills("a `device_view` in a fill, a copy or a library call")?;
+                }
+                self.note_host_memory(memory.home)?;
             }
             return self.use_guarded(memory, GuardedUse::Device(access));
         }
@@ -73,6 +87,23 @@ impl Submission<'_> {
         }
         allocation.note_use(timeline, self.ticket, access);
         Ok(())
+    }
+
+    /// Call for each piece of host memory that the driver may copy, with the device that allocated it.
+    /// See `Workarounds::refuses_mixed_host_memory`.
+    pub(crate) fn note_host_memory(&mut self, home: usize) -> Result<()> {
+        if self.capture.is_none() || !self.context().workarounds.refuses_mixed_host_memory {
+            return Ok(());
+        }
+        match *self.host_home.get_or_insert(home) {
+            first if first == home => Ok(()),
+            first => Err(Error::unsupported(
+                "capturing this work on AMD",
+                "its host memory to be from one device",
+                format!("host memory of devices {first} and {home}"),
+            )
+            .with_note("HIP crashes on it; allocate that memory on the stream's device, or copy through a buffer of the device")),
+        }
     }
 
     /// See `Workarounds::refuses_host_fills`.

@@ -3,11 +3,11 @@
 use std::thread;
 use std::time::Duration;
 
-use rccl::hip::{Buffer, Copy2d, Device, Result, State, Stream, VirtualBuffer};
+use rccl::hip::{Backend, Buffer, Copy2d, Device, GraphExec, Result, State, Stream, VirtualBuffer};
 
 use super::{has_virtual_memory, is_before_hip_7};
 use crate::harness::{Case, Group, Outcome};
-use crate::support::assert_same;
+use crate::support::{assert_fails, assert_same, backend};
 
 /// A quarter of a buffer. Each row then crosses the edge of a small page.
 const WIDTH: usize = 5000;
@@ -17,59 +17,91 @@ const LEN: usize = 4 * WIDTH;
 enum Work {
     Copy,
     Rectangle,
+    Upload,
     Fill,
+    WideFill,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Mode {
+    Eager,
+    /// The work is a graph's only node. Each graph updates the executable of the one before.
+    Updated,
+    /// The graph also writes the work's input, and reads its output.
+    Chained,
+}
+
+struct Placed {
+    name: String,
+    buffer: Buffer<u32>,
+    /// If it is host memory, the device that allocated it.
+    host_home: Option<usize>,
 }
 
 pub fn groups() -> Vec<Group> {
-    let cases = [Work::Copy, Work::Rectangle, Work::Fill].into_iter().flat_map(|work| {
-        [("eager", false), ("captured", true)].map(|(mode, is_captured)| {
-            let name = format!("{mode}_{work:?}").to_lowercase();
-            Case::named(name, move || between_all_kinds(work, is_captured))
+    let works = [Work::Copy, Work::Rectangle, Work::Upload, Work::Fill, Work::WideFill];
+    let cases = works.into_iter().flat_map(|work| {
+        [Mode::Eager, Mode::Updated, Mode::Chained].map(|mode| {
+            let name = format!("{mode:?}_{work:?}").to_lowercase();
+            Case::named(name, move || between_all_kinds(work, mode))
         })
     });
     vec![Group::new("hip::placements").cases(cases)]
 }
 
-fn between_all_kinds(work: Work, is_captured: bool) -> Outcome {
+fn between_all_kinds(work: Work, mode: Mode) -> Outcome {
     let devices: Vec<_> = Device::all()?.into_iter().take(2).collect();
     // HIP falls back on device 0 in places, so the last shows more.
     let stream = devices[devices.len() - 1].stream()?;
     let (sources, destinations) = (all_kinds(&stream, &devices)?, all_kinds(&stream, &devices)?);
-    for (from, source) in sources.iter().take(if work == Work::Fill { 1 } else { usize::MAX }) {
-        for (to, destination) in &destinations {
-            let is_remote = |buffer: &Buffer<u32>| buffer.device() != stream.device();
-            if !is_remote(destination) || !is_remote(source) && work != Work::Fill {
-                eprintln!("from {from} to {to}");
-                check(&stream, work, source, destination, is_captured)?;
+    let has_source = matches!(work, Work::Copy | Work::Rectangle);
+    let is_remote = |side: &Placed| side.buffer.device() != stream.device();
+    let mut exec = None;
+    for from in sources.iter().take(if has_source { usize::MAX } else { 1 }) {
+        for to in destinations.iter().filter(|to| !is_remote(to) || has_source && !is_remote(from))
+        {
+            eprintln!("from {} to {}", from.name, to.name);
+            let outcome = check(&stream, work, mode, [&from.buffer, &to.buffer], &mut exec);
+            // The data of an upload or a wide fill is kept in pinned memory of the stream's device.
+            let is_staged = matches!(work, Work::Upload | Work::WideFill);
+            let from_home =
+                if is_staged { Some(stream.device().ordinal()) } else { from.host_home };
+            let is_mixed = from_home.zip(to.host_home).is_some_and(|(from, to)| from != to);
+            if is_mixed && mode != Mode::Eager && backend() == Backend::Amd {
+                assert_fails!(outcome, Unsupported, "host memory of devices");
+            } else {
+                outcome?;
             }
         }
     }
     Ok(())
 }
 
-/// Named buffers. Those in host memory are views of the stream's device.
-fn all_kinds(stream: &Stream, devices: &[Device]) -> Outcome<Vec<(String, Buffer<u32>)>> {
+/// Those in host memory are views of the stream's device.
+fn all_kinds(stream: &Stream, devices: &[Device]) -> Result<Vec<Placed>> {
     let own = stream.device();
-    let mut kinds = vec![("fine-grained".to_owned(), own.alloc_fine_grained(LEN)?)];
+    let mut kinds = Vec::new();
+    let mut add = |kind, home: &Device, buffer, is_host: bool| {
+        let name = format!("{kind} memory of device {}", home.ordinal());
+        kinds.push(Placed { name, buffer, host_home: is_host.then_some(home.ordinal()) });
+    };
+    add("fine-grained", own, own.alloc_fine_grained(LEN)?, false);
     if has_virtual_memory() {
         let mut pages = VirtualBuffer::with_page_size(own, LEN, 1)?;
         pages.resize(LEN)?;
-        kinds.push(("virtual".to_owned(), pages.buffer().clone()));
+        add("virtual", own, pages.buffer().clone(), false);
     }
-    for owner in devices {
-        if owner != own && own.can_access_peer(owner)? {
-            own.enable_peer_access(owner)?;
+    for home in devices {
+        if home != own && own.can_access_peer(home)? {
+            own.enable_peer_access(home)?;
         }
-        let owned = [
-            ("memory", owner.stream()?.alloc(LEN)?),
-            ("pinned memory", owner.alloc_pinned(LEN)?.device_view(own)),
-            ("registered memory", owner.register_host(vec![0; LEN])?.device_view(own)),
-            ("managed memory", owner.alloc_managed(LEN)?.device_view(own)),
-        ];
-        let ordinal = owner.ordinal();
-        let named = owned.map(|(kind, buffer)| (format!("{kind} of device {ordinal}"), buffer));
+        add("ordinary", home, home.stream()?.alloc(LEN)?, false);
         // Before HIP 7, copies and fills refuse a view of host memory.
-        kinds.extend(named.into_iter().take(if is_before_hip_7() { 1 } else { usize::MAX }));
+        if !is_before_hip_7() {
+            add("pinned", home, home.alloc_pinned(LEN)?.device_view(own), true);
+            add("registered", home, home.register_host(vec![0; LEN])?.device_view(own), true);
+            add("managed", home, home.alloc_managed(LEN)?.device_view(own), true);
+        }
     }
     Ok(kinds)
 }
@@ -77,37 +109,59 @@ fn all_kinds(stream: &Stream, devices: &[Device]) -> Outcome<Vec<(String, Buffer
 fn check(
     stream: &Stream,
     work: Work,
-    source: &Buffer<u32>,
-    destination: &Buffer<u32>,
-    is_captured: bool,
-) -> Outcome {
-    let values: Vec<_> = (1..).take(LEN).collect();
+    mode: Mode,
+    [from, to]: [&Buffer<u32>; 2],
+    exec: &mut Option<GraphExec>,
+) -> Result<()> {
+    let values = values();
     let (input, zeros) = (stream.upload(&values)?, stream.upload(&[0; LEN])?);
-    copy(stream, &zeros, source)?;
-    let mut exec = None;
-    if is_captured {
-        let (graph, ()) =
-            stream.clone().capture(|stream| work.enqueue(stream, source, destination))?;
-        exec.insert(graph.instantiate()?).update(&graph)?;
+    let output = stream.duplicate(&zeros)?;
+    copy(stream, &zeros, from)?;
+    match mode {
+        Mode::Eager => {}
+        Mode::Updated => {
+            let (graph, ()) = stream.clone().capture(|stream| work.enqueue(stream, from, to))?;
+            match exec {
+                Some(exec) => drop(exec.update(&graph)?),
+                None => *exec = Some(graph.instantiate()?),
+            }
+        }
+        Mode::Chained => {
+            let (graph, ()) = stream.clone().capture(|stream| {
+                copy(stream, &input, from)?;
+                work.enqueue(stream, from, to)?;
+                copy(stream, to, &output)
+            })?;
+            *exec = Some(graph.instantiate()?);
+        }
     }
     // Work that does not wait for its turn then finds the wrong input.
     stream.run_once_on_host(|| thread::sleep(Duration::from_millis(1)))?;
-    copy(stream, &zeros, destination)?;
-    copy(stream, &input, source)?;
-    match &exec {
-        Some(exec) => stream.launch_graph(exec)?,
-        None => work.enqueue(stream, source, destination)?,
+    copy(stream, &zeros, to)?;
+    if mode != Mode::Chained {
+        copy(stream, &input, from)?;
     }
-    copy(stream, destination, &input)?;
+    match exec {
+        Some(exec) => stream.launch_graph(exec)?,
+        None => work.enqueue(stream, from, to)?,
+    }
+    if mode != Mode::Chained {
+        copy(stream, to, &output)?;
+    }
     let expected = match work {
-        Work::Copy => values,
+        Work::Copy | Work::Upload => values,
         Work::Rectangle => {
             [&values[..WIDTH], &values[2 * WIDTH..3 * WIDTH], &[0; 2 * WIDTH]].concat()
         }
         Work::Fill => vec![7; LEN],
+        Work::WideFill => [7, 8].repeat(LEN / 2),
     };
-    assert_same(&stream.download(&input)?, &expected);
+    assert_same(&stream.download(&output)?, &expected);
     Ok(())
+}
+
+fn values() -> Vec<u32> {
+    (1..).take(LEN).collect()
 }
 
 fn copy<S: State>(stream: &Stream<S>, from: &Buffer<u32>, to: &Buffer<u32>) -> Result<()> {
@@ -126,7 +180,9 @@ impl Work {
             Self::Copy => copy(stream, from, to),
             Self::Rectangle if from.device() == to.device() => stream.copy_2d(from, to, shape),
             Self::Rectangle => stream.copy_2d_peer(from, to, shape),
+            Self::Upload => stream.upload_into(&values(), to),
             Self::Fill => stream.fill(to, 7),
+            Self::WideFill => stream.fill(&to.cast()?, [7_u32, 8]),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use rccl::hip::{Buffer, Device, Stream, VirtualBuffer};
+use rccl::hip::{Backend, Buffer, Device, Stream, VirtualBuffer};
 use rccl::{Communicator, CommunicatorOptions, Feature, ReduceOp};
 
 use super::world::{
@@ -11,7 +11,7 @@ use super::world::{
 };
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::hip::{HOST_FILLS, has_virtual_memory};
-use crate::support::assert_fails;
+use crate::support::{assert_fails, backend};
 
 const MIB: usize = 1 << 20;
 
@@ -24,7 +24,7 @@ pub fn groups() -> Vec<Group> {
         Group::new("rccl::memory::one_rank")
             .needs(Need::Rccl)
             .needs(Need::Devices(2))
-            .case(Case::new(a_graph_takes_host_memory_of_two_devices).needs(HOST_FILLS)),
+            .case(Case::new(a_graph_takes_host_memory_or_refuses_it).needs(HOST_FILLS)),
         small("memory::slow_peer").case(a_slow_peer_only_delays_an_allocation),
         small("memory::own_peer").case(an_allocation_names_a_receive_that_waits_for_its_thread),
         small("memory::library").case(the_library_gets_the_idle_cache),
@@ -36,28 +36,24 @@ pub fn groups() -> Vec<Group> {
 }
 
 /// With one rank, RCCL captures a plain copy.
-fn a_graph_takes_host_memory_of_two_devices() -> Outcome {
-    let (own, other) = (Device::new(0)?, Device::new(1)?);
+fn a_graph_takes_host_memory_or_refuses_it() -> Outcome {
+    let own = Device::new(0)?;
     let comm = Communicator::init_all(std::slice::from_ref(&own))?.remove(0);
     let mut stream = own.stream()?;
-    let input = other.alloc_pinned::<f32>(3)?.device_view(&own);
-    let output = own.alloc_pinned::<f32>(3)?.device_view(&own);
-    for call in 0..6 {
-        let (graph, ()) = stream.capture(|stream| match call {
-            0 => comm.all_reduce(stream, &input, &output, ReduceOp::Sum),
-            1 => comm.reduce(stream, &input, Some(&output), ReduceOp::Max, 0),
-            2 => comm.reduce_scatter(stream, &input, &output, ReduceOp::Sum),
-            3 => comm.all_gather(stream, &input, &output),
-            4 => comm.broadcast(stream, &input, &output, 0),
-            _ => comm.all_reduce(stream, &input, &output, ReduceOp::PreMulSum(2.0)),
-        })?;
-        let exec = graph.instantiate()?;
-        stream.upload_into(&[1.0, 2.0, 3.0], &input)?;
-        stream.zero(&output)?;
-        stream.launch_graph(&exec)?;
-        let factor = if call == 5 { 2.0 } else { 1.0 };
-        assert_eq!(stream.download(&output)?, [1.0, 2.0, 3.0].map(|x| x * factor), "call {call}");
-        assert_eq!(stream.download(&input)?, [1.0, 2.0, 3.0]);
+    for homes in [[0, 1], [0, 0], [1, 0], [1, 1]] {
+        let pinned = |home| Device::new(home)?.alloc_pinned::<u32>(3);
+        let (input, output) =
+            (pinned(homes[0])?.device_view(&own), pinned(homes[1])?.device_view(&own));
+        let captured = stream.capture(|stream| {
+            stream.fill(&input, 7)?;
+            comm.all_reduce(stream, &input, &output, ReduceOp::Sum)
+        });
+        if backend() == Backend::Amd && homes[0] != homes[1] {
+            assert_fails!(captured, Unsupported, "host memory of devices");
+            continue;
+        }
+        stream.launch_graph(&captured?.0.instantiate()?)?;
+        assert_eq!(stream.download(&output)?, [7; 3]);
     }
     Ok(())
 }

@@ -160,7 +160,7 @@ impl Executable {
         let leaves_a_communicator = (old.sequences.iter())
             .any(|old| old.is_collective() && new.sequences.binary_search(old).is_err());
         let needs_rebuilding = needs.compares_edges && self.layout.shape != graph.layout.shape
-            || needs.rebuilds_2d_copies && (old.has_2d_copy || new.has_2d_copy)
+            || needs.rebuilds_special_copies && (old.has_special_copy || new.has_special_copy)
             || needs.rebuilds_cooperative_launches
                 && (old.has_cooperative_launch || new.has_cooperative_launch)
             || needs.tracks_user_objects && leaves_a_communicator

@@ -13,9 +13,6 @@ use crate::stream::Stream;
 use crate::submit::{Reach, Submission};
 use crate::track::Access;
 
-/// `hipMemcpyDeviceToDeviceNoCU`, which older headers lack.
-const WITHOUT_KERNEL: hipMemcpyKind = hipMemcpyKind(1024);
-
 /// The shape of a [`Stream::copy_2d`], in elements. Slice the buffers to set where it starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -204,7 +201,15 @@ impl<S: State> Stream<S> {
             return self.copy_within(call, &source, &destination, reach);
         }
         self.submit(call, |work| {
-            let (kind, size) = plan(work, &source, &destination)?;
+            let (mut kind, size) = plan(work, &source, &destination)?;
+            // Told that a view of host memory is the device's, HIP runs a graph's 2D copy only as it
+            // instantiates the graph.
+            let is_view = |side: &Span<'_, T>| {
+                side.operand.device.and(side.operand.allocation.guarded()).is_some()
+            };
+            if is_view(&source) || is_view(&destination) {
+                kind = hipMemcpyKind::hipMemcpyDefault;
+            }
             // There are several rows, so each of these is within an extent and cannot overflow.
             let [width, from_pitch, to_pitch] =
                 [shape.width, shape.source_pitch, shape.destination_pitch]
@@ -216,7 +221,7 @@ impl<S: State> Stream<S> {
             if is_whole && from_pitch.max(to_pitch) <= context.attribute(Attribute::MaxPitch)? {
                 if let Some(capture) = &work.capture {
                     capture.with_state(|state| {
-                        state.resources.has_2d_copy = true;
+                        state.resources.has_special_copy = true;
                         Ok(())
                     })?;
                 }
@@ -306,32 +311,7 @@ fn plan<T: Element>(
     if source.address.max(destination.address) < end(source).min(end(destination)) {
         return Err(call.bad_argument("the source and the destination overlap"));
     }
-    Ok((
-        if work.capture.is_some() {
-            captured_kind(work, kind, [source, destination])
-        } else {
-            kind
-        },
-        size,
-    ))
-}
-
-/// The direction that keeps clear of HIP's faults with host memory in graphs.
-#[inline]
-fn captured_kind<T: Element>(
-    work: &Submission<'_>,
-    kind: hipMemcpyKind,
-    sides: [&Span<'_, T>; 2],
-) -> hipMemcpyKind {
-    let in_host = sides.map(|side| side.operand.allocation.guarded().is_some());
-    if in_host == [true; 2] && work.context().workarounds.captures_host_copies_without_kernels {
-        WITHOUT_KERNEL
-    } else if in_host.contains(&true) && kind == hipMemcpyKind::hipMemcpyDeviceToDevice {
-        // Told that a view is the device's memory, HIP runs a 2D copy only as it instantiates.
-        hipMemcpyKind::hipMemcpyDefault
-    } else {
-        kind
-    }
+    Ok((kind, size))
 }
 
 impl<'env> Submission<'env> {

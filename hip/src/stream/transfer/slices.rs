@@ -109,9 +109,10 @@ impl<S: State> Stream<S> {
         if data.is_empty() || self.is_capturing() {
             let is_done = self.submit(call, |work| {
                 let to = work.write(buffer)?;
-                let Some(capture) = work.capture.as_ref().filter(|_| !data.is_empty()) else {
+                let Some(capture) = work.capture.clone().filter(|_| !data.is_empty()) else {
                     return Ok(data.is_empty());
                 };
+                work.note_host_memory(self.device().ordinal())?;
                 let from = capture.with_state(|state| state.resources.snapshot(data))?;
                 // SAFETY: the sizes agree, and the graph keeps both the snapshot and the buffer.
                 unsafe {

@@ -35,7 +35,8 @@ pub(crate) struct GraphResources {
     pub(crate) collectives: Vec<CapturedCollective>,
     /// The callbacks to run at each launch, by address.
     pub(crate) hooks: FxHashMap<usize, Arc<dyn Replay>>,
-    pub(crate) has_2d_copy: bool,
+    /// Whether it has a 2D copy, or may have one with memory of another device.
+    pub(crate) has_special_copy: bool,
     /// How many host nodes this crate has recorded. Any others are a library's.
     pub(crate) host_nodes: usize,
     pub(crate) has_cooperative_launch: bool,
@@ -61,7 +62,7 @@ impl GraphResources {
             sequences: Vec::new(),
             collectives: Vec::new(),
             hooks: FxHashMap::default(),
-            has_2d_copy: false,
+            has_special_copy: false,
             host_nodes: 0,
             has_cooperative_launch: false,
             kernels: FxHashMap::default(),

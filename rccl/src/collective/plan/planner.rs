@@ -6,7 +6,7 @@ use hip::ext::ByteView;
 use hip::{Buffer, Element, Error, Result};
 use smallvec::SmallVec;
 
-use super::step::{LocalCopy, Plan};
+use super::step::Plan;
 use crate::flight::{Operation, OperationKind};
 use crate::state::CommState;
 
@@ -61,12 +61,6 @@ impl Planner<'_> {
                 output.element_name()
             )));
         }
-        let local_copy = match input.zip(output) {
-            Some((input, output)) if self.state.workarounds.miscopies_host_memory => {
-                host_copy(input, output)
-            }
-            _ => None,
-        };
         Ok(Plan {
             operation: Operation {
                 is_check: false,
@@ -81,7 +75,7 @@ impl Planner<'_> {
             source: input.map(ByteView::of),
             destination: output.map(ByteView::of),
             steps: SmallVec::new(),
-            local_copy,
+            local_copy: None,
         })
     }
 
@@ -164,14 +158,6 @@ impl Planner<'_> {
         }
         Ok(())
     }
-}
-
-/// See `Workarounds::miscopies_host_memory`.
-#[inline(always)]
-fn host_copy<T: Element>(from: &Buffer<T>, to: &Buffer<T>) -> Option<LocalCopy> {
-    let is_needed = [from, to].into_iter().all(|side| ByteView::of(side).is_in_host_memory())
-        && from.address() != to.address();
-    is_needed.then(|| Box::new((from.to_bytes(), to.to_bytes())))
 }
 
 pub(super) fn address<T: Element>(buffer: Option<&Buffer<T>>) -> usize {

@@ -83,12 +83,8 @@ impl Plan<'_> {
     }
 
     /// Adds a step, unless it is empty: an empty collective does nothing, and waits for nobody.
-    /// After a local copy, a collective finds its input in its output.
     #[inline(always)]
-    pub(super) fn with_step(mut self, mut step: Step) -> Self {
-        if self.local_copy.is_some() && step.primitive.is_collective() {
-            step.source = step.destination;
-        }
+    pub(super) fn with_step(mut self, step: Step) -> Self {
         match step.count {
             0 => {}
             // Unlike a push, this lets the plan be built where it ends up.

@@ -75,9 +75,6 @@ pub(crate) struct Workarounds {
     /// eager call does so at once. A call that overtakes an earlier launch in this way hangs or gives
     /// wrong data, so it waits for that launch. NCCL orders the two by itself.
     pub(crate) calls_overtake_graphs: bool,
-    /// With one rank a collective is a plain copy, which HIP 7 can crash on in a graph if both sides
-    /// are host memory. So `hip` makes such a copy, and the collective then works in place.
-    pub(crate) miscopies_host_memory: bool,
     /// RCCL and NCCL leave the last step of a creation to their own thread, and old ones free the
     /// communicator without waiting for that thread. No call shows that it is done, so none is
     /// ended until it is this old.
@@ -96,7 +93,6 @@ impl Library {
             shortest_life: Duration::from_millis(if joins_its_thread { 0 } else { 100 }),
             queue_capacity: QueueLoad(if is_rccl { 2048 } else { 8192 }),
             calls_overtake_graphs: is_rccl && ranks > 1,
-            miscopies_host_memory: ranks == 1 && self.runtime.backend() == Backend::Amd,
             ending_invalidates_captures: is_rccl,
             abort_frees_shared_connections: is_rccl,
             shrink_misses_running_work: is_rccl,
