@@ -185,7 +185,7 @@ impl<T: Pod> PinnedBuffer<T> {
 impl<'env> Submission<'env> {
     /// Declares that the work may read and write `buffer`, and returns its address.
     pub fn pinned<T: Pod>(&mut self, buffer: &'env PinnedBuffer<T>) -> Result<*mut c_void> {
-        buffer.span().declare(self, Access::Write, Reach::OwnDevice)
+        buffer.span().declare(self, Access::Write, Reach::Lent)
     }
 }
 

@@ -3,10 +3,12 @@
 use std::thread;
 use std::time::Duration;
 
-use rccl::hip::{Backend, Buffer, Copy2d, Device, GraphExec, Result, State, Stream, VirtualBuffer};
+use rccl::hip::{
+    Backend, Buffer, Copy2d, Device, GraphExec, Result, State, Stream, VirtualBuffer, ext,
+};
 
 use super::{has_virtual_memory, is_before_hip_7};
-use crate::harness::{Case, Group, Outcome};
+use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::{assert_fails, assert_same, backend};
 
 /// A quarter of a buffer. Each row then crosses the edge of a small page.
@@ -46,7 +48,19 @@ pub fn groups() -> Vec<Group> {
             Case::named(name, move || between_all_kinds(work, mode))
         })
     });
-    vec![Group::new("hip::placements").cases(cases)]
+    vec![Group::new("hip::placements").cases(cases).case(
+        Case::new(foreign_code_may_capture_pinned_memory_of_two_devices).needs(Need::Devices(2)),
+    )]
+}
+
+fn foreign_code_may_capture_pinned_memory_of_two_devices() -> Outcome {
+    let (own, other) = (Device::new(0)?, Device::new(1)?);
+    let (first, second) = (own.alloc_pinned::<u32>(1)?, other.alloc_pinned::<u32>(1)?);
+    let (_graph, addresses) = own.stream()?.capture(|stream| {
+        ext::submit(stream, "foreign", |work| Ok([work.pinned(&first)?, work.pinned(&second)?]))
+    })?;
+    assert_eq!(addresses.map(|address| address.addr()), [first.address(), second.address()]);
+    Ok(())
 }
 
 fn between_all_kinds(work: Work, mode: Mode) -> Outcome {
