@@ -49,15 +49,9 @@ impl Submission<'_> {
         let Operand { allocation, device } = operand;
         device.map_or(Ok(()), |device| self.check_reach(device, reach))?;
         let may_be_copied = matches!(reach, Reach::OwnDevice | Reach::AnyDevice);
-        if may_be_copied && let Some(capture) = &self.capture {
-            let home =
-                allocation.guarded().map(|memory| memory.home).or(device.map(Device::ordinal));
-            if home != Some(self.device().ordinal()) {
-                capture.with_state(|state| {
-                    state.resources.has_special_copy = true;
-                    Ok(())
-                })?;
-            }
+        let home = allocation.guarded().map(|memory| memory.home).or(device.map(Device::ordinal));
+        if may_be_copied && home != Some(self.device().ordinal()) {
+            self.note_special_copy()?;
         }
         if let Some(memory) = allocation.guarded() {
             if may_be_copied {
@@ -87,6 +81,15 @@ impl Submission<'_> {
         }
         allocation.note_use(timeline, self.ticket, access);
         Ok(())
+    }
+
+    /// See `Workarounds::rebuilds_special_copies`. Outside a capture it does nothing.
+    pub(crate) fn note_special_copy(&self) -> Result<()> {
+        let Some(capture) = &self.capture else { return Ok(()) };
+        capture.with_state(|state| {
+            state.resources.has_special_copy = true;
+            Ok(())
+        })
     }
 
     /// Call for each piece of host memory that the driver may copy, with the device that allocated it.

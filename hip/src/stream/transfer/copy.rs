@@ -219,12 +219,7 @@ impl<S: State> Stream<S> {
             let context = work.context();
             let is_whole = has_access && !needs_rows(work, [&source, &destination]);
             if is_whole && from_pitch.max(to_pitch) <= context.attribute(Attribute::MaxPitch)? {
-                if let Some(capture) = &work.capture {
-                    capture.with_state(|state| {
-                        state.resources.has_special_copy = true;
-                        Ok(())
-                    })?;
-                }
+                work.note_special_copy()?;
                 // SAFETY: both rectangles lie within their buffers, which outlive the copy.
                 return unsafe {
                     ffi!(
