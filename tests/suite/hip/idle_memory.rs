@@ -1,6 +1,6 @@
 //! Idle memory goes to whoever needs it, and its reuse adds no wait for a collective.
 
-use std::thread;
+use std::{iter, thread};
 
 use rccl::hip::ext::{self, Sequence};
 use rccl::hip::{self, Buffer, CaptureOptions, Device, Error, Stream, emulator};
@@ -275,6 +275,13 @@ fn threads_take_turns_with_all_of_the_memory() -> Outcome {
     })
 }
 
+/// How much ever smaller requests get, down to the pool's granule.
+fn bytes_available(stream: &Stream) -> usize {
+    let take_all = |shift: u32| iter::from_fn(move || stream.alloc::<u8>(1 << shift).ok());
+    let taken: Vec<_> = (8..24).rev().flat_map(take_all).collect();
+    taken.iter().map(|buffer| buffer.len()).sum()
+}
+
 fn random_requests_on_a_full_device_never_overlap() -> Outcome {
     const LIMIT: usize = 24 * MIB;
     let Limited(device) = &limited(LIMIT)?;
@@ -284,7 +291,7 @@ fn random_requests_on_a_full_device_never_overlap() -> Outcome {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (state >> 33) as usize % limit
     };
-    let (mut fullest, sequence) = (0, Sequence::collective());
+    let (mut refusals, sequence) = (0, Sequence::collective());
     for step in 0..1500 {
         let stream = &mut streams[below(3)];
         match below(20) {
@@ -301,19 +308,23 @@ fn random_requests_on_a_full_device_never_overlap() -> Outcome {
             }
             Err(error) => {
                 assert_fails!(Err::<(), _>(error), OutOfMemory);
-                device.synchronize()?;
+                refusals += 1;
+                settle()?;
+                // Waiting would not have helped, and no byte is out of reach.
+                assert_fails!(stream.alloc::<u8>(len), OutOfMemory);
+                let held: usize = live.iter().map(|one| one.0.len().next_multiple_of(256)).sum();
+                assert_eq!(held + bytes_available(stream), LIMIT, "at step {step}");
                 for _ in 0..live.len().div_ceil(2) {
                     let (buffer, value) = live.swap_remove(below(live.len()));
                     assert_eq!(last_byte(stream, &buffer)?, value);
                 }
             }
         }
-        fullest = fullest.max(live.iter().map(|(buffer, _)| buffer.len()).sum());
         if below(3) == 0 && !live.is_empty() {
             live.swap_remove(below(live.len()));
         }
     }
-    assert!(fullest > LIMIT / 4 * 3, "it ran out with at most {fullest} bytes in use");
+    assert!(refusals > 0, "the pool was never full");
     drop(live);
     assert_eq!(streams[0].alloc::<u8>(LIMIT)?.len(), LIMIT);
     Ok(())
