@@ -4,7 +4,8 @@ use std::thread;
 use std::time::Duration;
 
 use rccl::hip::{
-    Backend, Buffer, Copy2d, Device, GraphExec, Result, State, Stream, VirtualBuffer, ext,
+    Backend, Buffer, Copy2d, Device, GraphExec, GraphUpdate, Result, State, Stream, VirtualBuffer,
+    ext,
 };
 
 use super::{has_virtual_memory, is_before_hip_7};
@@ -75,7 +76,7 @@ fn between_all_kinds(work: Work, mode: Mode) -> Outcome {
         for to in destinations.iter().filter(|to| !is_remote(to) || has_source && !is_remote(from))
         {
             eprintln!("from {} to {}", from.name, to.name);
-            let outcome = check(&stream, work, mode, [&from.buffer, &to.buffer], &mut exec);
+            let outcome = check(&stream, work, mode, [from, to], &mut exec);
             // The data of an upload or a wide fill is kept in pinned memory of the stream's device.
             let is_staged = matches!(work, Work::Upload | Work::WideFill);
             let from_home =
@@ -124,9 +125,15 @@ fn check(
     stream: &Stream,
     work: Work,
     mode: Mode,
-    [from, to]: [&Buffer<u32>; 2],
+    sides: [&Placed; 2],
     exec: &mut Option<GraphExec>,
 ) -> Result<()> {
+    let [from, to] = sides.map(|side| &side.buffer);
+    let is_special = match work {
+        Work::Rectangle if sides.iter().all(|side| side.name.starts_with("ordinary")) => true,
+        Work::Rectangle | Work::Copy if from.device() != stream.device() => true,
+        _ => to.device() != stream.device(),
+    };
     let values = values();
     let (input, zeros) = (stream.upload(&values)?, stream.upload(&[0; LEN])?);
     let output = stream.duplicate(&zeros)?;
@@ -136,7 +143,12 @@ fn check(
         Mode::Updated => {
             let (graph, ()) = stream.clone().capture(|stream| work.enqueue(stream, from, to))?;
             match exec {
-                Some(exec) => drop(exec.update(&graph)?),
+                Some(exec) => {
+                    let update = exec.update(&graph)?;
+                    if is_special && backend() == Backend::Amd {
+                        assert_eq!(update, GraphUpdate::Rebuilt);
+                    }
+                }
                 None => *exec = Some(graph.instantiate()?),
             }
         }

@@ -1,6 +1,6 @@
 //! Creating, adopting, closing and aborting communicators.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
 use rccl::ReduceOp::Sum;
@@ -37,7 +37,8 @@ pub fn groups() -> Vec<Group> {
         threads("lifecycle", 2).case(a_communicator_dropped_with_stuck_work_is_aborted),
         emulated("lifecycle::rccl_2.13.4")
             .env("HIP_RS_EMULATOR_RCCL_VERSION", "2.13.4")
-            .case(a_communicator_can_end_as_soon_as_it_exists),
+            .case(a_communicator_can_end_as_soon_as_it_exists)
+            .case(an_early_close_waits_or_times_out),
         emulated("lifecycle")
             .case(abort_waits_for_a_call_to_leave_the_library)
             .case(an_abort_beside_a_query_spares_finished_work)
@@ -67,6 +68,18 @@ fn a_communicator_can_end_as_soon_as_it_exists() -> Outcome {
     settle()?;
     let (comm, stream) = with_stream(create()?)?;
     assert_works(&comm, &stream)
+}
+
+fn an_early_close_waits_or_times_out() -> Outcome {
+    for timeout in [MOMENT / 10, PATIENCE] {
+        let start = Instant::now();
+        match Communicator::init_all(&[device()?])?.remove(0).close(timeout) {
+            Ok(()) => assert!(start.elapsed() >= Duration::from_millis(100)),
+            late if timeout < PATIENCE => _ = assert_fails!(late, Timeout),
+            failed => failed?,
+        }
+    }
+    Ok(())
 }
 
 fn destroy_hang() -> Outcome {

@@ -25,7 +25,7 @@ mod side_by_side;
 mod stalls;
 mod teardown;
 mod transports;
-mod world;
+pub mod world;
 
 use crate::harness::Group;
 

@@ -13,7 +13,8 @@ use rccl::hip::{Buffer, IpcHandle, Result, Runtime, VirtualBuffer};
 
 use crate::harness::{Case, Group, Machine, Need, Outcome, place};
 use crate::hip::has_virtual_memory;
-use crate::support::{PATIENCE, device, settle};
+use crate::rccl::world::{assert_works, each_on_a_thread, with_stream};
+use crate::support::{MOMENT, PATIENCE, device, settle};
 
 const LARGE: usize = 2 << 20;
 const PAGE: usize = 1024;
@@ -31,8 +32,10 @@ pub fn groups() -> Vec<Group> {
         group("safety::address_reuse")
             .case(host_memory_goes_back_to_the_system)
             .case(a_free_of_pinned_memory_spares_new_buffers)
+            .case(a_free_of_managed_memory_spares_new_buffers)
             .case(Case::new(a_free_of_addresses_spares_new_reservations).needs(virtual_memory))
-            .case(Case::new(the_end_of_a_communicator_spares_new_buffers).needs(Need::Rccl)),
+            .case(Case::new(the_end_of_a_communicator_spares_new_buffers).needs(Need::Rccl))
+            .case(Case::new(frees_spare_new_buffers_beside_busy_communicators).needs(Need::Rccl)),
         group("safety::address_reuse::processes")
             .ranks(2)
             .case(closing_an_import_spares_new_buffers),
@@ -95,6 +98,35 @@ fn a_free_of_pinned_memory_spares_new_buffers() -> Outcome {
         check(&allocate_during(|| device.trim_pool().map(drop), || stream.alloc(LARGE))?)?;
     }
     Ok(())
+}
+
+fn a_free_of_managed_memory_spares_new_buffers() -> Outcome {
+    let device = device()?;
+    for _ in 0..4 {
+        let managed = device.alloc_managed::<u32>(LARGE)?;
+        check(&allocate_during(|| release(managed), || device.alloc_fine_grained(LARGE))?)?;
+    }
+    Ok(())
+}
+
+fn frees_spare_new_buffers_beside_busy_communicators() -> Outcome {
+    let create = || with_stream(Communicator::init_all(&[device()?])?.remove(0));
+    let busy = [create()?, create()?];
+    thread::scope(|scope| {
+        let frees = scope.spawn(|| {
+            a_free_of_pinned_memory_spares_new_buffers()?;
+            a_free_of_managed_memory_spares_new_buffers()?;
+            the_end_of_a_communicator_spares_new_buffers()
+        });
+        each_on_a_thread(&busy, |(comm, stream)| {
+            while !frees.is_finished() {
+                assert_works(comm, stream)?;
+                thread::sleep(MOMENT / 10);
+            }
+            Ok(())
+        })?;
+        frees.join().unwrap()
+    })
 }
 
 fn the_end_of_a_communicator_spares_new_buffers() -> Outcome {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use rccl::monitor::Cause;
-use rccl::{Communicator, ReduceOp, Verdict};
+use rccl::{Communicator, ErrorKind, ReduceOp, Verdict};
 
 use super::{assert_verdict, sum, warm, while_paused};
 use crate::harness::{Case, End, Group, Need, Outcome, place};
@@ -42,6 +42,7 @@ pub fn groups() -> Vec<Group> {
                     .leaking(),
             ),
         job("monitor::recovery", 3)
+            .case(Case::new(abort_and_shrink_keeps_a_timeout_at_the_deadline).needs(shrinks))
             .case(Case::new(shrink_works_after_an_excluded_rank_has_aborted).needs(shrinks))
             .case(
                 Case::named("abort_and_shrink_works_after_a_death", || shrink(true))
@@ -148,9 +149,35 @@ fn shrink(aborts: bool) -> Outcome {
         place().die();
     }
     eventually("the death was noticed", || comm.health().is_err());
+    let news = comm.health().unwrap_err();
     let child = if aborts { comm.abort_and_shrink(&[1]) } else { comm.shrink(&[1]) }?;
+    if aborts && matches!(news.kind(), ErrorKind::Timeout { is_early: true, .. }) {
+        let error = assert_fails!(comm.health(), Aborted);
+        assert_eq!(error.attachment::<Verdict>().map(|verdict| verdict.cause), Some(Cause::Dead));
+    }
     assert!(child.is_monitored() && child.size() == 2 && child.rank() == comm.rank() / 2);
     assert_works(&child, &child.device().stream()?)
+}
+
+fn abort_and_shrink_keeps_a_timeout_at_the_deadline() -> Outcome {
+    let (comm, stream) = warm()?;
+    let timeout = comm.timeout();
+    // Only rank 0 has a short deadline, so no other rank's news comes before it.
+    if comm.rank() == 0 {
+        comm.set_timeout(DEADLINE)?;
+        assert_verdict(sum(&comm, &stream, 1), Cause::Absent, &[1, 2]);
+        comm.set_timeout(timeout)?;
+    }
+    place().barrier()?;
+    if comm.rank() != 1 {
+        let child = comm.abort_and_shrink(&[1])?;
+        assert_works(&child, &child.device().stream()?)?;
+    }
+    if comm.rank() == 0 {
+        let error = comm.health().unwrap_err();
+        assert!(matches!(error.kind(), ErrorKind::Timeout { is_early: false, .. }), "{error}");
+    }
+    place().barrier()
 }
 
 fn shrink_works_after_an_excluded_rank_has_aborted() -> Outcome {
