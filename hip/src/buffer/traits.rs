@@ -34,6 +34,12 @@ pub struct Span<'a, T: Element> {
 }
 
 impl<T: Element> Span<'_, T> {
+    /// All but the first `count` elements, of which there are that many.
+    pub(crate) fn skip(&self, count: usize) -> Self {
+        let address = self.address + count * T::size_from_tag(self.tag);
+        Self { address, len: self.len - count, ..*self }
+    }
+
     /// Declares that `work` uses the elements, and returns their address.
     #[inline]
     pub(crate) fn declare(

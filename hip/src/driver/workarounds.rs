@@ -102,10 +102,10 @@ pub(crate) struct Workarounds {
     /// Before HIP 7, the CPU fills host memory and copies within it. The call then blocks until the
     /// stream is empty, and a graph of such calls has given wrong data. `submit::memory_use` refuses.
     pub(crate) refuses_host_fills: bool,
-    /// HIP 7 prepares a graph's copy within host memory for the wrong device, and crashes, if the two
-    /// sides were allocated on different devices. `submit::memory_use` refuses. That covers library
-    /// calls too, since a collective of one rank is such a copy.
-    pub(crate) refuses_mixed_host_memory: bool,
+    /// If one side of a copy is host memory and another device allocated the other side, HIP runs the
+    /// copy on that device's null stream, which then waits for ours. That can deadlock two ranks, and in
+    /// a graph HIP 7 can crash on it. `stream::transfer::bounce` avoids such copies, or refuses them.
+    pub(crate) bounces_foreign_host_copies: bool,
     /// HIP refuses a 2D copy across pages of virtual memory, or crashes on it in a graph. A graph's 2D
     /// copy with neither side on its own device can run out of order. `stream::transfer::copy` copies
     /// both row by row.
@@ -164,7 +164,7 @@ impl Workarounds {
             refuses_imported_events: is_amd_before_7,
             refuses_virtual_memory: is_amd_before_7,
             refuses_host_fills: is_amd_before_7,
-            refuses_mixed_host_memory: is_amd,
+            bounces_foreign_host_copies: is_hip,
             copies_rows_singly: is_amd,
             repeats_host_frees: is_amd
                 && driver.device_count > 1

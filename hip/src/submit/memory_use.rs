@@ -49,16 +49,12 @@ impl Submission<'_> {
         let Operand { allocation, device } = operand;
         device.map_or(Ok(()), |device| self.check_reach(device, reach))?;
         let may_be_copied = matches!(reach, Reach::OwnDevice | Reach::AnyDevice);
-        let home = allocation.guarded().map(|memory| memory.home).or(device.map(Device::ordinal));
-        if may_be_copied && home != Some(self.device().ordinal()) {
+        if may_be_copied && operand.home() != Some(self.device().ordinal()) {
             self.note_special_copy()?;
         }
         if let Some(memory) = allocation.guarded() {
-            if may_be_copied {
-                if device.is_some() {
-                    self.require_host_fills("a `device_view` in a fill, a copy or a library call")?;
-                }
-                self.note_host_memory(memory.home)?;
+            if may_be_copied && device.is_some() {
+                self.require_host_fills("a `device_view` in a fill, a copy or a library call")?;
             }
             return self.use_guarded(memory, GuardedUse::Device(access));
         }
@@ -90,23 +86,6 @@ impl Submission<'_> {
             state.resources.has_special_copy = true;
             Ok(())
         })
-    }
-
-    /// Call for each piece of host memory that the driver may copy, with the device that allocated it.
-    /// See `Workarounds::refuses_mixed_host_memory`.
-    pub(crate) fn note_host_memory(&mut self, home: usize) -> Result<()> {
-        if self.capture.is_none() || !self.context().workarounds.refuses_mixed_host_memory {
-            return Ok(());
-        }
-        match *self.host_home.get_or_insert(home) {
-            first if first == home => Ok(()),
-            first => Err(Error::unsupported(
-                "capturing this work on AMD",
-                "its host memory to be from one device",
-                format!("host memory of devices {first} and {home}"),
-            )
-            .with_note("HIP crashes on it; allocate that memory on the stream's device, or copy through a buffer of the device")),
-        }
     }
 
     /// See `Workarounds::refuses_host_fills`.

@@ -15,6 +15,13 @@ pub struct Operand<'a> {
     pub(crate) device: Option<&'a Device>,
 }
 
+impl Operand<'_> {
+    /// The device that allocated it, which for a view of host memory may not be `device`.
+    pub(crate) fn home(&self) -> Option<usize> {
+        self.allocation.guarded().map(|memory| memory.home).or(self.device.map(Device::ordinal))
+    }
+}
+
 /// Which devices' memory a piece of work may use.
 #[derive(Clone, Copy)]
 pub(crate) enum Reach {

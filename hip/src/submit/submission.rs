@@ -40,8 +40,6 @@ pub struct Submission<'env> {
     /// Unused in a capture, where nothing runs.
     pub(crate) ticket: Ticket,
     pub(crate) capture: Option<Arc<Capture>>,
-    /// In a capture, the device that allocated the host memory which it may copy.
-    pub(super) host_home: Option<usize>,
 }
 
 /// Runs `enqueue` with the stream's enqueue lock held and its device current.
@@ -79,7 +77,6 @@ impl<'env> Submission<'env> {
         Self {
             call,
             stream,
-            host_home: None,
             guard: stream.timeline.lock_enqueue(),
             ticket: Ticket::ZERO,
             capture: None,

@@ -4,13 +4,13 @@ use std::thread;
 use std::time::Duration;
 
 use rccl::hip::{
-    Backend, Buffer, Copy2d, Device, GraphExec, GraphUpdate, Result, State, Stream, VirtualBuffer,
-    ext,
+    Backend, Buffer, Copy2d, Device, GraphExec, GraphUpdate, Result, Stream, VirtualBuffer, ext,
 };
 
-use super::{has_virtual_memory, is_before_hip_7};
+use super::idle_memory::{Limited, limited};
+use super::{has_virtual_memory, instantiate, is_before_hip_7};
 use crate::harness::{Case, Group, Need, Outcome};
-use crate::support::{assert_fails, assert_same, backend};
+use crate::support::{assert_fails, assert_same, backend, eventually, hold, settle};
 
 /// A quarter of a buffer. Each row then crosses the edge of a small page.
 const WIDTH: usize = 5000;
@@ -21,6 +21,7 @@ enum Work {
     Copy,
     Rectangle,
     Upload,
+    Download,
     Fill,
     WideFill,
 }
@@ -37,8 +38,6 @@ enum Mode {
 struct Placed {
     name: String,
     buffer: Buffer<u32>,
-    /// If it is host memory, the device that allocated it.
-    host_home: Option<usize>,
 }
 
 pub fn groups() -> Vec<Group> {
@@ -49,9 +48,94 @@ pub fn groups() -> Vec<Group> {
             Case::named(name, move || between_all_kinds(work, mode))
         })
     });
-    vec![Group::new("hip::placements").cases(cases).case(
-        Case::new(foreign_code_may_capture_pinned_memory_of_two_devices).needs(Need::Devices(2)),
-    )]
+    vec![
+        Group::new("hip::placements").cases(cases),
+        Group::new("hip::placements::two_devices")
+            .needs(Need::Devices(2))
+            // Streams that share a hardware queue wait for each other.
+            .env("GPU_MAX_HW_QUEUES", 24)
+            .case(foreign_code_may_capture_pinned_memory_of_two_devices)
+            .case(a_stalled_copy_holds_up_no_other_stream)
+            .case(
+                Case::new(large_transfers_with_another_devices_host_memory)
+                    .needs(Need::That("HIP 7", |_| !is_before_hip_7())),
+            ),
+    ]
+}
+
+/// HIP puts some of these copies on the null stream of device 0, where one would wait for another.
+fn a_stalled_copy_holds_up_no_other_stream() -> Outcome {
+    let devices = &Device::all()?[..2];
+    let streams = [devices[1].stream()?, devices[1].stream()?];
+    let [stalled, free] = &streams;
+    let sides = |stream| Outcome::Ok([all_kinds(stream, devices)?, all_kinds(stream, devices)?]);
+    let (stalled_sides, free_sides) = (sides(stalled)?, sides(free)?);
+    let is_local = |index: usize| free_sides[0][index].buffer.device() == free.device();
+    let kinds = || 0..free_sides[0].len();
+    let pairs = kinds().flat_map(|from| kinds().map(move |to| [from, to]));
+    for [from, to] in pairs.filter(|pair| pair.iter().copied().any(is_local)) {
+        let works: &[Work] = match from == to {
+            true => &[Work::Copy, Work::Rectangle, Work::Upload, Work::Download, Work::WideFill],
+            false => &[Work::Copy, Work::Rectangle],
+        };
+        for work in works {
+            eprintln!("{work:?} from {} to {}", free_sides[0][from].name, free_sides[1][to].name);
+            let run = |stream: &Stream, [sources, destinations]: &[Vec<Placed>; 2]| {
+                work.enqueue(stream, &sources[from].buffer, &destinations[to].buffer)?;
+                stream.synchronize()
+            };
+            // A first call may load code, which must not wait for a hold.
+            run(free, &free_sides)?;
+            thread::scope(|scope| {
+                let held = hold(stalled)?;
+                let first = scope.spawn(|| run(stalled, &stalled_sides));
+                thread::sleep(Duration::from_millis(2));
+                let second = scope.spawn(|| run(free, &free_sides));
+                eventually("the free stream finished", || second.is_finished());
+                drop(held);
+                Outcome::Ok(first.join().unwrap().and(second.join().unwrap())?)
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// They are larger than a bounce buffer, and than the pool's limit.
+fn large_transfers_with_another_devices_host_memory() -> Outcome {
+    const LARGE: usize = 3 * 1_800_001;
+    let Limited(own) = &limited(16 << 20)?;
+    let (stream, other) = (own.stream()?, Device::new(1)?);
+    let view = || other.alloc_pinned::<u32>(LARGE).map(|pinned| pinned.device_view(own));
+    let (from, to, values) = (view()?, view()?, Vec::from_iter((1..).take(LARGE)));
+    let rectangles = [(2, LARGE / 2 - 1), (70, LARGE / 70 - 3)].map(|(rows, width)| {
+        Copy2d::new(rows, width).source_pitch(width + 1).destination_pitch(width + 2)
+    });
+    for is_captured in [false, true] {
+        let run = |work: &dyn Fn(&Stream) -> Result<()>| {
+            if is_captured {
+                stream.launch_graph(&instantiate(&stream, |_| work(&stream))?)?;
+            } else {
+                work(&stream)?;
+            }
+            let found = stream.download(&to)?;
+            Outcome::Ok(settle().map(|()| found)?)
+        };
+        let copied =
+            run(&|stream| stream.upload_into(&values, &from).and(stream.copy(&from, &to)))?;
+        assert_same(&copied, &values);
+        for shape in rectangles {
+            let mut expected = [7, 8, 9].repeat(LARGE / 3);
+            assert_same(&run(&|stream| stream.fill(&to.cast()?, [7_u32, 8, 9]))?, &expected);
+            for row in 0..shape.rows {
+                expected[row * shape.destination_pitch..][..shape.width]
+                    .copy_from_slice(&values[row * shape.source_pitch..][..shape.width]);
+            }
+            assert_same(&run(&|stream| stream.copy_2d(&from, &to, shape))?, &expected);
+        }
+    }
+    assert_fails!(stream.copy(&from, &from), InvalidArgument, "overlap");
+    assert_fails!(stream.copy(&from, &to.slice(1..)?), InvalidArgument, "elements");
+    Ok(())
 }
 
 fn foreign_code_may_capture_pinned_memory_of_two_devices() -> Outcome {
@@ -76,17 +160,7 @@ fn between_all_kinds(work: Work, mode: Mode) -> Outcome {
         for to in destinations.iter().filter(|to| !is_remote(to) || has_source && !is_remote(from))
         {
             eprintln!("from {} to {}", from.name, to.name);
-            let outcome = check(&stream, work, mode, [from, to], &mut exec);
-            // The data of an upload or a wide fill is kept in pinned memory of the stream's device.
-            let is_staged = matches!(work, Work::Upload | Work::WideFill);
-            let from_home =
-                if is_staged { Some(stream.device().ordinal()) } else { from.host_home };
-            let is_mixed = from_home.zip(to.host_home).is_some_and(|(from, to)| from != to);
-            if is_mixed && mode != Mode::Eager && backend() == Backend::Amd {
-                assert_fails!(outcome, Unsupported, "host memory of devices");
-            } else {
-                outcome?;
-            }
+            check(&stream, work, mode, [from, to], &mut exec)?;
         }
     }
     Ok(())
@@ -96,26 +170,26 @@ fn between_all_kinds(work: Work, mode: Mode) -> Outcome {
 fn all_kinds(stream: &Stream, devices: &[Device]) -> Result<Vec<Placed>> {
     let own = stream.device();
     let mut kinds = Vec::new();
-    let mut add = |kind, home: &Device, buffer, is_host: bool| {
+    let mut add = |kind, home: &Device, buffer| {
         let name = format!("{kind} memory of device {}", home.ordinal());
-        kinds.push(Placed { name, buffer, host_home: is_host.then_some(home.ordinal()) });
+        kinds.push(Placed { name, buffer });
     };
-    add("fine-grained", own, own.alloc_fine_grained(LEN)?, false);
+    add("fine-grained", own, own.alloc_fine_grained(LEN)?);
     if has_virtual_memory() {
         let mut pages = VirtualBuffer::with_page_size(own, LEN, 1)?;
         pages.resize(LEN)?;
-        add("virtual", own, pages.buffer().clone(), false);
+        add("virtual", own, pages.buffer().clone());
     }
     for home in devices {
         if home != own && own.can_access_peer(home)? {
             own.enable_peer_access(home)?;
         }
-        add("ordinary", home, home.stream()?.alloc(LEN)?, false);
+        add("ordinary", home, home.stream()?.alloc(LEN)?);
         // Before HIP 7, copies and fills refuse a view of host memory.
         if !is_before_hip_7() {
-            add("pinned", home, home.alloc_pinned(LEN)?.device_view(own), true);
-            add("registered", home, home.register_host(vec![0; LEN])?.device_view(own), true);
-            add("managed", home, home.alloc_managed(LEN)?.device_view(own), true);
+            add("pinned", home, home.alloc_pinned(LEN)?.device_view(own));
+            add("registered", home, home.register_host(vec![0; LEN])?.device_view(own));
+            add("managed", home, home.alloc_managed(LEN)?.device_view(own));
         }
     }
     Ok(kinds)
@@ -141,7 +215,7 @@ fn check(
     match mode {
         Mode::Eager => {}
         Mode::Updated => {
-            let (graph, ()) = stream.clone().capture(|stream| work.enqueue(stream, from, to))?;
+            let (graph, ()) = stream.clone().capture(|_| work.enqueue(stream, from, to))?;
             match exec {
                 Some(exec) => {
                     let update = exec.update(&graph)?;
@@ -153,7 +227,7 @@ fn check(
             }
         }
         Mode::Chained => {
-            let (graph, ()) = stream.clone().capture(|stream| {
+            let (graph, ()) = stream.clone().capture(|_| {
                 copy(stream, &input, from)?;
                 work.enqueue(stream, from, to)?;
                 copy(stream, to, &output)
@@ -179,6 +253,7 @@ fn check(
         Work::Rectangle => {
             [&values[..WIDTH], &values[2 * WIDTH..3 * WIDTH], &[0; 2 * WIDTH]].concat()
         }
+        Work::Download => unreachable!("it cannot be captured"),
         Work::Fill => vec![7; LEN],
         Work::WideFill => [7, 8].repeat(LEN / 2),
     };
@@ -190,23 +265,19 @@ fn values() -> Vec<u32> {
     (1..).take(LEN).collect()
 }
 
-fn copy<S: State>(stream: &Stream<S>, from: &Buffer<u32>, to: &Buffer<u32>) -> Result<()> {
+fn copy(stream: &Stream, from: &Buffer<u32>, to: &Buffer<u32>) -> Result<()> {
     if from.device() == to.device() { stream.copy(from, to) } else { stream.copy_peer(from, to) }
 }
 
 impl Work {
-    fn enqueue<S: State>(
-        self,
-        stream: &Stream<S>,
-        from: &Buffer<u32>,
-        to: &Buffer<u32>,
-    ) -> Result<()> {
+    fn enqueue(self, stream: &Stream, from: &Buffer<u32>, to: &Buffer<u32>) -> Result<()> {
         let shape = Copy2d::new(2, WIDTH).source_pitch(2 * WIDTH);
         match self {
             Self::Copy => copy(stream, from, to),
             Self::Rectangle if from.device() == to.device() => stream.copy_2d(from, to, shape),
             Self::Rectangle => stream.copy_2d_peer(from, to, shape),
             Self::Upload => stream.upload_into(&values(), to),
+            Self::Download => stream.download(to).map(drop),
             Self::Fill => stream.fill(to, 7),
             Self::WideFill => stream.fill(&to.cast()?, [7_u32, 8]),
         }

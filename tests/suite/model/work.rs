@@ -1,20 +1,18 @@
 //! Steps that enqueue work, or record it.
 
-use std::collections::BTreeSet;
 use std::panic;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rccl::Result;
 use rccl::hip::ext::{self, sys};
-use rccl::hip::{Backend, Buffer, Copy2d, Runtime, Stream};
+use rccl::hip::{Buffer, Copy2d, Runtime, Stream};
 
 use super::host::Effect;
 use super::order::{Order, Touches};
 use super::program::{Program, View, or_skip, say};
 use super::refusals::{Refusal, judge};
 use crate::hip::records_cooperative_launches;
-use crate::support::backend;
 
 impl Program<'_> {
     /// Makes a call that has `effect`, unless the model knows why it must be refused.
@@ -38,9 +36,6 @@ impl Program<'_> {
         call: impl FnOnce(&[Stream]) -> Result<()>,
     ) -> Result<()> {
         let is_recorded = self.is_recorded(parts[0].0);
-        if is_recorded && self.mixes_host_memory(what, &parts[0]) {
-            return Ok(());
-        }
         let mut reasons = Vec::new();
         for (stream_id, touches) in parts {
             self.avoid_races(*stream_id, touches)?;
@@ -93,14 +88,6 @@ impl Program<'_> {
             None => effect.apply(&mut self.blocks),
         }
         outcome.map(drop)
-    }
-
-    /// Whether AMD may refuse to capture it. `hip::placements` checks that refusal.
-    fn mixes_host_memory(&self, what: &str, (stream_id, touches): &(usize, Touches)) -> bool {
-        let staging =
-            matches!(what, "upload" | "wide fill").then(|| self.streams[*stream_id].device);
-        let homes = touches.blocks().filter_map(|block| self.blocks[block].host_home);
-        backend() == Backend::Amd && homes.chain(staging).collect::<BTreeSet<_>>().len() > 1
     }
 
     fn any_stream_and_view(&mut self) -> Option<(usize, View)> {

@@ -7,11 +7,12 @@ use rccl::hip::{Backend, Buffer, Device, Stream, VirtualBuffer};
 use rccl::{Communicator, CommunicatorOptions, Feature, ReduceOp};
 
 use super::world::{
-    assert_works, each_on_a_thread, emulated, fresh, job, local, on_threads, supports,
+    assert_works, capture, each_on_a_thread, emulated, fresh, job, local, on_threads, supports,
+    threads,
 };
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::hip::{HOST_FILLS, has_virtual_memory};
-use crate::support::{assert_fails, backend};
+use crate::support::{MOMENT, assert_fails, backend};
 
 const MIB: usize = 1 << 20;
 
@@ -25,6 +26,8 @@ pub fn groups() -> Vec<Group> {
             .needs(Need::Rccl)
             .needs(Need::Devices(2))
             .case(Case::new(a_graph_takes_host_memory_or_refuses_it).needs(HOST_FILLS)),
+        threads("memory", 2)
+            .case(Case::new(ranks_may_use_each_others_host_memory).needs(HOST_FILLS)),
         small("memory::slow_peer").case(a_slow_peer_only_delays_an_allocation),
         small("memory::own_peer").case(an_allocation_names_a_receive_that_waits_for_its_thread),
         small("memory::library").case(the_library_gets_the_idle_cache),
@@ -33,6 +36,34 @@ pub fn groups() -> Vec<Group> {
         small("memory::from_the_library").case(an_allocation_waits_for_dropped_library_memory),
         small("memory::library_behind_a_peer").case(a_slow_peer_only_delays_the_library),
     ]
+}
+
+/// A download that HIP ran on the late rank's null stream could keep that rank from its own work.
+fn ranks_may_use_each_others_host_memory() -> Outcome {
+    on_threads(2, |comm, stream| {
+        let (own, other) = (comm.device(), Device::new(1 - comm.rank())?);
+        let (x, y) = (other.alloc_pinned::<u32>(4)?, own.alloc_pinned::<u32>(4)?);
+        let (x, y) = (x.device_view(own), y.device_view(own));
+        let sum = || comm.all_reduce(&stream, &y, &x, ReduceOp::Sum);
+        stream.fill(&y, 1)?;
+        sum()?;
+        let exec = capture(&stream, sum)?;
+        for step in 0..8 {
+            if step as usize % 2 == comm.rank() {
+                thread::sleep(MOMENT);
+            }
+            stream.upload_into(&[step; 4], &y)?;
+            if step < 4 { sum() } else { stream.launch_graph(&exec) }?;
+            assert_eq!(stream.download(&x)?, [2 * step; 4]);
+        }
+        if backend() != Backend::Nvidia {
+            let counts = [1, 3];
+            let refused =
+                comm.all_gather_uneven(&stream, &y.slice(..counts[comm.rank()])?, &x, &counts);
+            assert_fails!(refused, Unsupported, "allocate that memory on the stream's device");
+        }
+        assert_works(&comm, &stream)
+    })
 }
 
 /// With one rank, RCCL captures a plain copy.
@@ -48,8 +79,10 @@ fn a_graph_takes_host_memory_or_refuses_it() -> Outcome {
             stream.fill(&input, 7)?;
             comm.all_reduce(stream, &input, &output, ReduceOp::Sum)
         });
-        if backend() == Backend::Amd && homes[0] != homes[1] {
-            assert_fails!(captured, Unsupported, "host memory of devices");
+        if backend() != Backend::Nvidia && homes != [0, 0] {
+            assert_fails!(captured, Unsupported, "memory of device 1 on a stream of device 0");
+            assert_fails!(comm.all_reduce(&stream, &input, &output, ReduceOp::Sum), Unsupported);
+            comm.all_reduce_in_place(&stream, &input, ReduceOp::Sum)?;
             continue;
         }
         stream.launch_graph(&captured?.0.instantiate()?)?;
@@ -78,7 +111,7 @@ fn collectives_take_every_kind_of_memory() -> Outcome {
         let sum = || comm.all_reduce_in_place(&stream, x, ReduceOp::Sum);
         stream.fill(x, comm.rank() as u32 + 1)?;
         sum()?;
-        stream.launch_graph(&super::world::capture(&stream, sum)?)?;
+        stream.launch_graph(&capture(&stream, sum)?)?;
         assert_eq!(stream.download(x)?, [6; 4]);
     }
     comm.all_reduce(&stream, &buffers[1], &buffers[2], ReduceOp::Sum)?;

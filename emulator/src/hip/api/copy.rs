@@ -72,6 +72,16 @@ impl Transfer {
         Self::new([(to as usize, len), (from as usize, len)], (len, 1), direction)
     }
 
+    /// If one side is host memory, HIP copies on the device that allocated the other side. When that
+    /// is not the stream's `own`, it uses that device's null stream.
+    fn other_device(&self, own: usize) -> Option<usize> {
+        let (from, to) = (memory::find(self.from.address)?, memory::find(self.to.address)?);
+        let mut sides = [(&from, &to), (&to, &from)].into_iter();
+        let found =
+            sides.find(|(side, other)| side.device != own && other.kind.is_shared_with_host());
+        found.map(|(side, _)| side.device)
+    }
+
     /// # Safety
     /// Pageable memory stays valid for the copy until the work has last run.
     unsafe fn work(self) -> Work {
@@ -111,7 +121,19 @@ impl Transfer {
         let capturing = state.stream(stream)?.capture.is_some();
         let Some(transfer) = transfer else { return Ok(()) };
         // SAFETY: promised by the caller.
-        state.submit(stream, &unsafe { transfer.work() })?;
+        let work = unsafe { transfer.work() };
+        match transfer.other_device(state.stream(stream)?.device).filter(|_| !capturing) {
+            None => state.submit(stream, &work)?,
+            Some(device) => {
+                let (before, null) =
+                    (state.stream_for_work(stream)?.end(), state.null_stream(device));
+                let null = state.stream(null)?;
+                null.wait_for(&before);
+                null.run(&work);
+                let after = null.end();
+                state.stream(stream)?.wait_for(&after);
+            }
+        }
         if !capturing && (transfer.to.pageable || transfer.from.pageable) {
             let end = state.stream(stream)?.end();
             drop(state);

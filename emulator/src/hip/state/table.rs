@@ -72,9 +72,12 @@ impl State {
         if !is_null(stream) {
             return Ok(stream);
         }
-        let device = device::current()?;
+        device::current().map(|device| self.null_stream(device))
+    }
+
+    pub(crate) fn null_stream(&mut self, device: usize) -> Handle {
         let null = self.null_streams.entry(device);
-        Ok(*null.or_insert_with(|| self.streams.add(Stream::new(device, 0, 0))))
+        *null.or_insert_with(|| self.streams.add(Stream::new(device, 0, 0)))
     }
 
     pub(crate) fn stream(&mut self, stream: Handle) -> Outcome<&mut Stream> {

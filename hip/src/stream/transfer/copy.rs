@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use hip_sys::hipMemcpyKind;
 
+use super::bounce;
 use crate::base::{Call, Element, Result, State};
 use crate::buffer::{AsSpan, Buffer, Memory, Span};
 use crate::device::Device;
@@ -124,7 +125,7 @@ impl<S: State> Stream<S> {
     ))]
     pub fn copy_peer<T: Element>(&self, source: &Buffer<T>, destination: &Buffer<T>) -> Result<()> {
         let call = Call::here("Stream::copy_peer");
-        self.find_peer(call, source.device(), destination.device())?;
+        self.check_peers(call, source.device(), destination.device())?;
         // Not `hipMemcpyPeerAsync`, which HIP runs at once even on a capturing stream.
         self.copy_within(call, &source.span(), &destination.span(), Reach::AnyDevice)
     }
@@ -150,7 +151,7 @@ impl<S: State> Stream<S> {
         shape: Copy2d,
     ) -> Result<()> {
         let call = Call::here("Stream::copy_2d");
-        self.copy_rectangle(call, source.span(), destination.span(), shape, None)
+        self.copy_rectangle(call, source.span(), destination.span(), shape, Reach::OwnDevice)
     }
 
     /// Like [`copy_2d`](Self::copy_2d), between this device and another, in either direction. Unless
@@ -165,15 +166,14 @@ impl<S: State> Stream<S> {
         shape: Copy2d,
     ) -> Result<()> {
         let call = Call::here("Stream::copy_2d_peer");
-        let peer = self.find_peer(call, source.device(), destination.device())?;
-        self.copy_rectangle(call, source.span(), destination.span(), shape, Some(peer))
+        self.check_peers(call, source.device(), destination.device())?;
+        self.copy_rectangle(call, source.span(), destination.span(), shape, Reach::AnyDevice)
     }
 
-    /// The other end of a copy, one end of which must be this stream's device.
-    fn find_peer<'a>(&self, call: Call, from: &'a Device, to: &'a Device) -> Result<&'a Device> {
+    /// One end of a copy must be this stream's device.
+    fn check_peers(&self, call: Call, from: &Device, to: &Device) -> Result<()> {
         match self.device() {
-            own if own == from => Ok(to),
-            own if own == to => Ok(from),
+            own if own == from || own == to => Ok(()),
             own => {
                 let [own, from, to] = [own, from, to].map(Device::ordinal);
                 Err(call.bad_argument(format!(
@@ -183,22 +183,27 @@ impl<S: State> Stream<S> {
         }
     }
 
-    fn copy_rectangle<T: Element>(
+    pub(super) fn copy_rectangle<T: Element>(
         &self,
         call: Call,
         mut source: Span<'_, T>,
         mut destination: Span<'_, T>,
         shape: Copy2d,
-        peer: Option<&Device>,
+        reach: Reach,
     ) -> Result<()> {
-        let reach = if peer.is_some() { Reach::AnyDevice } else { Reach::OwnDevice };
-        let peers = &self.device().inner.peers;
-        let has_access = peer.is_none_or(|peer| peers[peer.ordinal()].load(Ordering::Acquire));
+        let (own, sides) = (self.device(), [source.operand, destination.operand]);
+        let has_access = sides.iter().filter_map(|side| side.device).all(|device| {
+            device == own || own.inner.peers[device.ordinal()].load(Ordering::Acquire)
+        });
         source.len = shape.extent(call, "source", shape.source_pitch, source.len)?;
         destination.len =
             shape.extent(call, "destination", shape.destination_pitch, destination.len)?;
         if source.len == destination.len && source.len == shape.rows * shape.width {
             return self.copy_within(call, &source, &destination, reach);
+        }
+        if bounce::is_needed(own, sides) {
+            self.submit(call, |work| plan(work, &source, &destination))?;
+            return self.bounce_copy(call, [&source, &destination], shape, reach);
         }
         self.submit(call, |work| {
             let (mut kind, size) = plan(work, &source, &destination)?;
@@ -250,13 +255,25 @@ impl<S: State> Stream<S> {
     }
 
     #[inline]
-    fn copy_within<T: Element>(
+    pub(super) fn copy_within<T: Element>(
         &self,
         call: Call,
         source: &Span<'_, T>,
         destination: &Span<'_, T>,
         reach: Reach,
     ) -> Result<()> {
+        if bounce::is_needed(self.device(), [source.operand, destination.operand])
+            && source.len == destination.len
+            && source.len > 0
+        {
+            self.submit(call, |work| plan(work, source, destination))?;
+            return self.bounce_copy(
+                call,
+                [source, destination],
+                Copy2d::new(1, source.len),
+                reach,
+            );
+        }
         self.submit(call, |work| work.copy_spans(source, destination, reach))
     }
 }
@@ -311,11 +328,15 @@ fn plan<T: Element>(
 
 impl<'env> Submission<'env> {
     /// Enqueues a copy between two buffers of the stream's device, as [`Stream::copy`] does.
+    ///
+    /// # Errors
+    /// Also those of [`check_copy`](Self::check_copy).
     pub fn copy_buffer<T: Element>(
         &mut self,
         source: &'env Buffer<T>,
         destination: &'env Buffer<T>,
     ) -> Result<()> {
+        self.check_copy(source, destination)?;
         // `submit_all` makes no device current.
         let _current = self.context().make_current()?;
         self.copy_spans(&source.span(), &destination.span(), Reach::OwnDevice)

@@ -40,7 +40,12 @@ impl<S: State> Stream<S> {
     }
 
     /// The buffer's size is a multiple of the pattern's.
-    fn repeat<T: Element>(&self, call: Call, buffer: &Buffer<T>, pattern: &[u8]) -> Result<()> {
+    pub(super) fn repeat<T: Element>(
+        &self,
+        call: Call,
+        buffer: &Buffer<T>,
+        pattern: &[u8],
+    ) -> Result<()> {
         let bytes = buffer.size_in_bytes();
         let repeats_every = |step: &usize| {
             buffer.address().is_multiple_of(*step)
@@ -51,6 +56,9 @@ impl<S: State> Stream<S> {
             .find(|step| bytes == 0 || repeats_every(step))
             .map(|&step| &pattern[..step]);
         if unit.is_none() {
+            if self.must_bounce(buffer) {
+                return self.bounce_fill(call, &buffer.to_bytes(), pattern);
+            }
             self.upload_bytes(call, pattern, &buffer.to_bytes().slice(..pattern.len())?)?;
         }
         self.submit(call, |work| {

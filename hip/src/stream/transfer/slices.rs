@@ -106,13 +106,15 @@ impl<S: State> Stream<S> {
         buffer: &Buffer<T>,
     ) -> Result<()> {
         process::ensure_usable()?;
+        if self.must_bounce(buffer) {
+            return self.bounce_upload(call, data, &buffer.to_bytes());
+        }
         if data.is_empty() || self.is_capturing() {
             let is_done = self.submit(call, |work| {
                 let to = work.write(buffer)?;
                 let Some(capture) = work.capture.clone().filter(|_| !data.is_empty()) else {
                     return Ok(data.is_empty());
                 };
-                work.note_host_memory(self.device().ordinal())?;
                 let from = capture.with_state(|state| state.resources.snapshot(data))?;
                 // SAFETY: the sizes agree, and the graph keeps both the snapshot and the buffer.
                 unsafe {
@@ -130,7 +132,7 @@ impl<S: State> Stream<S> {
         })
     }
 
-    fn download_bytes<T: Element>(
+    pub(super) fn download_bytes<T: Element>(
         &self,
         call: Call,
         buffer: &Buffer<T>,
@@ -141,10 +143,14 @@ impl<S: State> Stream<S> {
             let ticket = self.submit(call, |work| work.read(buffer).map(|_| work.ticket))?;
             return self.inner.timeline.wait(ticket, Wait::forever(call));
         }
-        let (stream, share) = (self.as_eager(), share_per_thread(room.len()));
-        in_parallel(room.chunks_mut(share).enumerate(), |(index, part)| {
-            stream.download_part(call, buffer, index * share, part)
-        })?;
+        if self.must_bounce(buffer) {
+            self.bounce_download(call, &buffer.to_bytes(), room)?;
+        } else {
+            let (stream, share) = (self.as_eager(), share_per_thread(room.len()));
+            in_parallel(room.chunks_mut(share).enumerate(), |(index, part)| {
+                stream.download_part(call, buffer, index * share, part)
+            })?;
+        }
         buffer.allocation.check_writes()
     }
 }

@@ -27,6 +27,12 @@ pub(super) fn declare<'env>(
     for step in &plan.steps {
         step.primitive.require(state.library)?;
     }
+    // With one rank, the library only copies.
+    if let (1, Some(source), Some(destination)) = (state.size, &plan.source, &plan.destination)
+        && source.address() != destination.address()
+    {
+        work.check_copy(source, destination)?;
+    }
     if let Some(buffer) = &plan.source {
         work.read(buffer)?;
     }
