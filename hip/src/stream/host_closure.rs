@@ -28,7 +28,8 @@ impl<S: State> Stream<S> {
     /// that captures it runs it at each launch.
     ///
     /// It runs even if earlier work failed. Calls that it makes to this crate return an error,
-    /// though it may drop handles. If it panics, the stream fails permanently.
+    /// though it may drop handles. If it panics, the stream fails permanently. It must not wait for
+    /// other work, since the driver may run all closures on one thread.
     #[track_caller]
     #[doc(alias("hipLaunchHostFunc", "cudaLaunchHostFunc", "cuLaunchHostFunc"))]
     pub fn run_on_host(&self, mut closure: impl FnMut() + Send + 'static) -> Result<()> {

@@ -14,8 +14,9 @@ impl Communicator {
     /// call this. It does not wait for that work, and wakes whatever does.
     ///
     /// Our graphs that captured it are destroyed, and their handles then return the error. Work that had
-    /// finished stays valid. With the [job monitor](crate::monitor), the other ranks fail within a
-    /// second if they need more of this one. Without it, they find out by their deadlines.
+    /// finished stays valid, unless another thread keeps this one from checking on it for 100 ms. With
+    /// the [job monitor](crate::monitor), the other ranks fail within a second if they need more of
+    /// this one. Without it, they find out by their deadlines.
     ///
     /// The library's abort frees memory, and on AMD invalidates captures. So running work is ended
     /// once the other collectives on the device and those captures have ended, or else after three

@@ -75,7 +75,14 @@ fn a_stalled_copy_holds_up_no_other_stream() -> Outcome {
     let pairs = kinds().flat_map(|from| kinds().map(move |to| [from, to]));
     for [from, to] in pairs.filter(|pair| pair.iter().copied().any(is_local)) {
         let works: &[Work] = match from == to {
-            true => &[Work::Copy, Work::Rectangle, Work::Upload, Work::Download, Work::WideFill],
+            true => &[
+                Work::Copy,
+                Work::Rectangle,
+                Work::Upload,
+                Work::Download,
+                Work::Fill,
+                Work::WideFill,
+            ],
             false => &[Work::Copy, Work::Rectangle],
         };
         for work in works {
