@@ -28,7 +28,8 @@ fn is_foreign(own: &Device, side: Operand<'_>) -> bool {
 }
 
 impl Submission<'_> {
-    /// Checks that a library may copy between two buffers with `hipMemcpyAsync`.
+    /// Checks that a library may copy between two buffers with `hipMemcpyAsync`. A call in place, with
+    /// one address for both, copies nothing and so passes.
     ///
     /// # Errors
     /// `Unsupported` on HIP if one is host memory and the other was allocated by another device. HIP
@@ -39,24 +40,31 @@ impl Submission<'_> {
         source: &Buffer<T>,
         destination: &Buffer<T>,
     ) -> Result<()> {
-        let sides = [source.span().operand, destination.span().operand];
-        if is_needed(self.device(), sides) && !source.is_empty() {
-            Err(self.refuse_copy(sides))
-        } else {
-            Ok(())
+        if source.allocation.guarded().is_none() && destination.allocation.guarded().is_none() {
+            return Ok(());
         }
+        self.check_host_copy(source, destination)
     }
 
     #[cold]
-    fn refuse_copy(&self, sides: [Operand<'_>; 2]) -> Error {
-        let own = self.device().ordinal();
+    fn check_host_copy<T: Element>(
+        &self,
+        source: &Buffer<T>,
+        destination: &Buffer<T>,
+    ) -> Result<()> {
+        let (own, sides) = (self.device(), [source.span().operand, destination.span().operand]);
+        if source.is_empty() || source.address() == destination.address() || !is_needed(own, sides)
+        {
+            return Ok(());
+        }
+        let own = own.ordinal();
         let other = sides.iter().filter_map(Operand::home).find(|&home| home != own).unwrap_or(own);
-        Error::unsupported(
-            "a library's copy within host memory on HIP",
+        Err(Error::unsupported(
+            "a library's copy of host memory on HIP",
             "memory that the stream's device allocated",
             format!("memory of device {other} on a stream of device {own}"),
         )
-        .with_note("HIP can deadlock or crash on it; allocate that memory on the stream's device, or copy one side through a buffer of that device")
+        .with_note("HIP can deadlock or crash on it; allocate that memory on the stream's device, or copy one side through a buffer of that device"))
     }
 }
 

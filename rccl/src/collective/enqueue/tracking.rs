@@ -28,9 +28,7 @@ pub(super) fn declare<'env>(
         step.primitive.require(state.library)?;
     }
     // With one rank, the library only copies.
-    if let (1, Some(source), Some(destination)) = (state.size, &plan.source, &plan.destination)
-        && source.address() != destination.address()
-    {
+    if let (1, Some(source), Some(destination)) = (state.size, &plan.source, &plan.destination) {
         work.check_copy(source, destination)?;
     }
     if let Some(buffer) = &plan.source {
