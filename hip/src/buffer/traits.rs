@@ -33,11 +33,11 @@ pub struct Span<'a, T: Element> {
     pub(crate) tag: T::ElementTag,
 }
 
-impl<T: Element> Span<'_, T> {
-    /// All but the first `count` elements, of which there are that many.
-    pub(crate) fn skip(&self, count: usize) -> Self {
-        let address = self.address + count * T::size_from_tag(self.tag);
-        Self { address, len: self.len - count, ..*self }
+impl<'a, T: Element> Span<'a, T> {
+    /// Some of its bytes, which lie within it.
+    pub(crate) fn bytes(&self, start: usize, len: usize) -> Span<'a, u8> {
+        debug_assert!(start + len <= self.len * T::size_from_tag(self.tag));
+        Span { operand: self.operand, address: self.address + start, len, tag: () }
     }
 
     /// Declares that `work` uses the elements, and returns their address.

@@ -4,11 +4,12 @@ use std::thread;
 use std::time::Duration;
 
 use rccl::hip::{
-    Backend, Buffer, Copy2d, Device, GraphExec, GraphUpdate, Result, Stream, VirtualBuffer, ext,
+    Backend, Buffer, Copy2d, Device, GraphExec, GraphUpdate, Result, Stream, VirtualBuffer,
+    bytemuck, ext,
 };
 
 use super::idle_memory::{Limited, limited};
-use super::{has_virtual_memory, instantiate, is_before_hip_7};
+use super::{HOST_FILLS, has_virtual_memory, instantiate, is_before_hip_7};
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::{assert_fails, assert_same, backend, eventually, hold, settle};
 
@@ -56,10 +57,8 @@ pub fn groups() -> Vec<Group> {
             .env("GPU_MAX_HW_QUEUES", 24)
             .case(foreign_code_may_capture_pinned_memory_of_two_devices)
             .case(a_stalled_copy_holds_up_no_other_stream)
-            .case(
-                Case::new(large_transfers_with_another_devices_host_memory)
-                    .needs(Need::That("HIP 7", |_| !is_before_hip_7())),
-            ),
+            .case(Case::new(a_guard_sees_all_of_a_large_copy_or_none).needs(HOST_FILLS))
+            .case(Case::new(large_transfers_with_another_devices_host_memory).needs(HOST_FILLS)),
     ]
 }
 
@@ -107,10 +106,43 @@ fn a_stalled_copy_holds_up_no_other_stream() -> Outcome {
     Ok(())
 }
 
+/// The elements are aligned more strictly than a buffer of the device can be.
+fn a_guard_sees_all_of_a_large_copy_or_none() -> Outcome {
+    #[derive(Clone, Copy)]
+    #[repr(C, align(4096))]
+    struct Page([u8; 4096]);
+    // SAFETY: it is only bytes.
+    unsafe impl bytemuck::Zeroable for Page {}
+    // SAFETY: as above.
+    unsafe impl bytemuck::Pod for Page {}
+
+    let (stream, other) = (Device::new(0)?.stream()?, Device::new(1)?);
+    let pages = |value| other.register_host(vec![Page([value; 4096]); 1000]);
+    let (sources, destination) = ([pages(1)?, pages(2)?], pages(0)?);
+    let view = destination.device_view(stream.device());
+    thread::scope(|scope| {
+        let copies = scope.spawn(|| {
+            for source in sources.iter().cycle().take(40) {
+                while let Err(error) = stream.copy(source, &view) {
+                    assert_fails!(Err::<(), _>(error), InvalidState, "guard");
+                }
+            }
+        });
+        while !copies.is_finished() {
+            let ends = destination.read().map(|pages| [pages[0].0[0], pages[999].0[4095]])?;
+            assert_eq!(ends[0], ends[1]);
+            thread::sleep(Duration::from_micros(50));
+        }
+        Outcome::Ok(())
+    })?;
+    assert_eq!(destination.read()?[500].0, [2; 4096]);
+    Ok(())
+}
+
 /// They are larger than a bounce buffer, and than the pool's limit.
 fn large_transfers_with_another_devices_host_memory() -> Outcome {
-    const LARGE: usize = 3 * 1_800_001;
-    let Limited(own) = &limited(16 << 20)?;
+    const LARGE: usize = 3 * 400_001;
+    let Limited(own) = &limited(4 << 20)?;
     let (stream, other) = (own.stream()?, Device::new(1)?);
     let view = || other.alloc_pinned::<u32>(LARGE).map(|pinned| pinned.device_view(own));
     let (from, to, values) = (view()?, view()?, Vec::from_iter((1..).take(LARGE)));

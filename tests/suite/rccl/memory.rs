@@ -61,6 +61,14 @@ fn ranks_may_use_each_others_host_memory() -> Outcome {
             let refused =
                 comm.all_gather_uneven(&stream, &y.slice(..counts[comm.rank()])?, &x, &counts);
             assert_fails!(refused, Unsupported, "allocate that memory on the stream's device");
+            let (ones, zeros) = (stream.upload(&[1_u32; 4])?, stream.alloc_zeroed(4)?);
+            let mut group = rccl::Group::new();
+            for (from, to) in [(&ones, &zeros), (&y, &x)] {
+                group.send(&comm, &stream, from, comm.rank())?;
+                group.recv(&comm, &stream, to, comm.rank())?;
+            }
+            assert_fails!(group.launch(), Unsupported, "host memory");
+            assert_eq!(stream.download(&zeros)?, [0; 4]);
         }
         assert_works(&comm, &stream)
     })

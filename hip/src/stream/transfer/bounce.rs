@@ -11,9 +11,10 @@ use crate::buffer::{AsSpan, Buffer, Span};
 use crate::device::Device;
 use crate::stream::Stream;
 use crate::submit::{Operand, Reach, Submission};
+use crate::track::Access;
 
 /// A larger copy goes in parts, so that it needs little of the device's memory.
-const MOST_BYTES: usize = 8 << 20;
+const MOST_BYTES: usize = 1 << 20;
 
 /// Whether one side is host memory, and the other was allocated by a device that is not `own`.
 #[inline]
@@ -75,7 +76,8 @@ impl<S: State> Stream<S> {
         !buffer.is_empty() && buffer.device() == own && is_foreign(own, buffer.span().operand)
     }
 
-    /// The rectangle is not empty, and lies within both sides.
+    /// The rectangle is not empty, and lies within both sides. They are declared once for all parts,
+    /// so that no guard opens between two.
     #[cold]
     pub(super) fn bounce_copy<T: Element>(
         &self,
@@ -84,28 +86,43 @@ impl<S: State> Stream<S> {
         shape: Copy2d,
         reach: Reach,
     ) -> Result<()> {
-        let most = (MOST_BYTES / T::size_from_tag(source.tag)).max(1);
-        let width = shape.width.min(most);
-        let rows = shape.rows.min(most / width);
-        let bounce: Buffer<T> = self.allocate(call, rows * width, source.tag)?;
-        for row in (0..shape.rows).step_by(rows) {
-            for column in (0..shape.width).step_by(width) {
-                let part = Copy2d::new(rows.min(shape.rows - row), width.min(shape.width - column));
-                let from = source.skip(row * shape.source_pitch + column);
-                let to = destination.skip(row * shape.destination_pitch + column);
-                let inward = part.source_pitch(shape.source_pitch);
-                self.copy_rectangle(call, from, bounce.span(), inward, reach)?;
-                let outward = part.destination_pitch(shape.destination_pitch);
-                self.copy_rectangle(call, bounce.span(), to, outward, reach)?;
+        let size = T::size_from_tag(source.tag);
+        let [row_bytes, from_pitch, to_pitch] =
+            [shape.width, shape.source_pitch, shape.destination_pitch].map(|count| count * size);
+        let most_width = row_bytes.min(MOST_BYTES);
+        let most_rows = shape.rows.min(MOST_BYTES / most_width);
+        let bounce: Buffer<u8> = self.allocate(call, most_rows * most_width, ())?;
+        self.submit(call, |work| {
+            work.declare_copy(source, destination, reach)?;
+            work.declare(bounce.span().operand, Access::Write, reach)?;
+            for row in (0..shape.rows).step_by(most_rows) {
+                for column in (0..row_bytes).step_by(most_width) {
+                    let rows = most_rows.min(shape.rows - row);
+                    let width = most_width.min(row_bytes - column);
+                    let from =
+                        source.bytes(row * from_pitch + column, (rows - 1) * from_pitch + width);
+                    let to =
+                        destination.bytes(row * to_pitch + column, (rows - 1) * to_pitch + width);
+                    let (between, part) =
+                        (bounce.span().bytes(0, rows * width), Copy2d::new(rows, width));
+                    // SAFETY: all three are declared, and each span is the extent of the part.
+                    unsafe {
+                        work.copy_rows(&from, &between, part.source_pitch(from_pitch))?;
+                        work.copy_rows(&between, &to, part.destination_pitch(to_pitch))?;
+                    }
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     pub(super) fn bounce_upload(&self, call: Call, data: &[u8], buffer: &Buffer<u8>) -> Result<()> {
-        self.in_parts(call, buffer, 1, |start, part, bounce| {
-            self.upload_bytes(call, &data[start..][..part.len()], bounce)?;
-            self.copy_within(call, &bounce.span(), &part.span(), Reach::OwnDevice)
+        let bounce: Buffer<u8> = self.allocate(call, data.len().min(MOST_BYTES), ())?;
+        data.chunks(MOST_BYTES).enumerate().try_for_each(|(index, part)| {
+            let between = bounce.slice(..part.len())?;
+            self.upload_bytes(call, part, &between)?;
+            let to = buffer.span().bytes(index * MOST_BYTES, part.len());
+            self.copy_within(call, &between.span(), &to, Reach::OwnDevice)
         })
     }
 
@@ -115,9 +132,12 @@ impl<S: State> Stream<S> {
         buffer: &Buffer<u8>,
         room: &mut [MaybeUninit<u8>],
     ) -> Result<()> {
-        self.in_parts(call, buffer, 1, |start, part, bounce| {
-            self.copy_within(call, &part.span(), &bounce.span(), Reach::OwnDevice)?;
-            self.download_bytes(call, bounce, &mut room[start..][..part.len()])
+        let bounce: Buffer<u8> = self.allocate(call, room.len().min(MOST_BYTES), ())?;
+        room.chunks_mut(MOST_BYTES).enumerate().try_for_each(|(index, part)| {
+            let between = bounce.slice(..part.len())?;
+            let from = buffer.span().bytes(index * MOST_BYTES, part.len());
+            self.copy_within(call, &from, &between.span(), Reach::OwnDevice)?;
+            self.download_bytes(call, &between, part)
         })
     }
 
@@ -127,28 +147,17 @@ impl<S: State> Stream<S> {
         buffer: &Buffer<u8>,
         pattern: &[u8],
     ) -> Result<()> {
-        self.in_parts(call, buffer, pattern.len(), |start, part, bounce| {
-            if start == 0 {
-                self.repeat(call, bounce, pattern)?;
-            }
-            self.copy_within(call, &bounce.span(), &part.span(), Reach::OwnDevice)
-        })
-    }
-
-    /// Gives `transfer` the offset of each part, that part, and as much of one bounce buffer. The
-    /// parts are multiples of `unit`.
-    fn in_parts(
-        &self,
-        call: Call,
-        buffer: &Buffer<u8>,
-        unit: usize,
-        mut transfer: impl FnMut(usize, &Buffer<u8>, &Buffer<u8>) -> Result<()>,
-    ) -> Result<()> {
-        let most = buffer.len().min((MOST_BYTES / unit).max(1) * unit);
+        let most = buffer.len().min((MOST_BYTES / pattern.len()).max(1) * pattern.len());
         let bounce: Buffer<u8> = self.allocate(call, most, ())?;
-        (0..buffer.len()).step_by(most).try_for_each(|start| {
-            let len = most.min(buffer.len() - start);
-            transfer(start, &buffer.slice(start..start + len)?, &bounce.slice(..len)?)
+        self.repeat(call, &bounce, pattern)?;
+        self.submit(call, |work| {
+            work.declare_copy(&bounce.span(), &buffer.span(), Reach::OwnDevice)?;
+            (0..buffer.len()).step_by(most).try_for_each(|start| {
+                let len = most.min(buffer.len() - start);
+                let (from, to) = (bounce.span().bytes(0, len), buffer.span().bytes(start, len));
+                // SAFETY: both are declared, and have that length.
+                unsafe { work.copy_rows(&from, &to, Copy2d::new(1, len)) }
+            })
         })
     }
 }

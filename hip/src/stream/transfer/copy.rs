@@ -1,6 +1,7 @@
 //! Copies between device buffers and pinned buffers.
 
 use std::ffi::c_void;
+use std::ptr;
 use std::sync::atomic::Ordering;
 
 use hip_sys::hipMemcpyKind;
@@ -183,7 +184,7 @@ impl<S: State> Stream<S> {
         }
     }
 
-    pub(super) fn copy_rectangle<T: Element>(
+    fn copy_rectangle<T: Element>(
         &self,
         call: Call,
         mut source: Span<'_, T>,
@@ -191,66 +192,19 @@ impl<S: State> Stream<S> {
         shape: Copy2d,
         reach: Reach,
     ) -> Result<()> {
-        let (own, sides) = (self.device(), [source.operand, destination.operand]);
-        let has_access = sides.iter().filter_map(|side| side.device).all(|device| {
-            device == own || own.inner.peers[device.ordinal()].load(Ordering::Acquire)
-        });
         source.len = shape.extent(call, "source", shape.source_pitch, source.len)?;
         destination.len =
             shape.extent(call, "destination", shape.destination_pitch, destination.len)?;
         if source.len == destination.len && source.len == shape.rows * shape.width {
             return self.copy_within(call, &source, &destination, reach);
         }
-        if bounce::is_needed(own, sides) {
-            self.submit(call, |work| plan(work, &source, &destination))?;
+        if bounce::is_needed(self.device(), [source.operand, destination.operand]) {
             return self.bounce_copy(call, [&source, &destination], shape, reach);
         }
         self.submit(call, |work| {
-            let (mut kind, size) = plan(work, &source, &destination)?;
-            // Told that a view of host memory is the device's, HIP runs a graph's 2D copy only as it
-            // instantiates the graph.
-            let is_view = |side: &Span<'_, T>| {
-                side.operand.device.and(side.operand.allocation.guarded()).is_some()
-            };
-            if is_view(&source) || is_view(&destination) {
-                kind = hipMemcpyKind::hipMemcpyDefault;
-            }
-            // There are several rows, so each of these is within an extent and cannot overflow.
-            let [width, from_pitch, to_pitch] =
-                [shape.width, shape.source_pitch, shape.destination_pitch]
-                    .map(|count| count * size);
-            let from = source.declare(work, Access::Read, reach)?;
-            let to = destination.declare(work, Access::Write, reach)?;
-            let context = work.context();
-            let is_whole = has_access && !needs_rows(work, [&source, &destination]);
-            if is_whole && from_pitch.max(to_pitch) <= context.attribute(Attribute::MaxPitch)? {
-                work.note_special_copy()?;
-                // SAFETY: both rectangles lie within their buffers, which outlive the copy.
-                return unsafe {
-                    ffi!(
-                        context,
-                        hipMemcpy2DAsync(
-                            to,
-                            to_pitch,
-                            from,
-                            from_pitch,
-                            width,
-                            shape.rows,
-                            kind,
-                            work.raw()
-                        )
-                    )
-                };
-            }
-            // SAFETY: as above, row by row.
-            (0..shape.rows).try_for_each(|row| unsafe {
-                work.copy(
-                    from.wrapping_byte_add(row * from_pitch),
-                    to.wrapping_byte_add(row * to_pitch),
-                    width,
-                    kind,
-                )
-            })
+            work.declare_copy(&source, &destination, reach)?;
+            // SAFETY: both sides are declared, and as long as their extents. There are several rows.
+            unsafe { work.copy_rows(&source, &destination, shape) }
         })
     }
 
@@ -266,7 +220,6 @@ impl<S: State> Stream<S> {
             && source.len == destination.len
             && source.len > 0
         {
-            self.submit(call, |work| plan(work, source, destination))?;
             return self.bounce_copy(
                 call,
                 [source, destination],
@@ -278,14 +231,19 @@ impl<S: State> Stream<S> {
     }
 }
 
-/// See `Workarounds::copies_rows_singly`.
+/// Whether a side is on a device without peer access, or `Workarounds::copies_rows_singly` applies.
 fn needs_rows<T: Element>(work: &Submission<'_>, sides: [&Span<'_, T>; 2]) -> bool {
     let is_local = |side: &&Span<'_, T>| {
         side.operand.device == Some(work.device()) && side.operand.allocation.guarded().is_none()
     };
-    work.context().workarounds.copies_rows_singly
-        && (sides.iter().any(|side| side.operand.allocation.is_virtual())
-            || work.capture.is_some() && !sides.iter().any(is_local))
+    let own = work.device();
+    let lacks_access = |device: &Device| {
+        device != own && !own.inner.peers[device.ordinal()].load(Ordering::Acquire)
+    };
+    sides.iter().filter_map(|side| side.operand.device).any(lacks_access)
+        || work.context().workarounds.copies_rows_singly
+            && (sides.iter().any(|side| side.operand.allocation.is_virtual())
+                || work.capture.is_some() && !sides.iter().any(is_local))
 }
 
 /// The direction of a copy and the size of its elements.
@@ -360,6 +318,58 @@ impl<'env> Submission<'env> {
         let to = destination.declare(self, Access::Write, reach)?;
         // SAFETY: both have that many bytes, do not overlap, and outlive the copy.
         unsafe { self.copy(from, to, source.len * size, kind) }
+    }
+
+    /// Checks the sides of a copy, and declares them.
+    pub(super) fn declare_copy<T: Element>(
+        &mut self,
+        source: &Span<'_, T>,
+        destination: &Span<'_, T>,
+        reach: Reach,
+    ) -> Result<()> {
+        plan(self, source, destination)?;
+        self.declare(source.operand, Access::Read, reach)?;
+        self.declare(destination.operand, Access::Write, reach)
+    }
+
+    /// # Safety
+    /// Both sides are declared, and the rectangle lies within them. Its pitches in bytes do not overflow.
+    pub(super) unsafe fn copy_rows<T: Element>(
+        &self,
+        source: &Span<'_, T>,
+        destination: &Span<'_, T>,
+        shape: Copy2d,
+    ) -> Result<()> {
+        let (mut kind, size) = plan(self, source, destination)?;
+        // Told that a view of host memory is the device's, HIP runs a graph's 2D copy only as it
+        // instantiates the graph.
+        let is_view = |side: &Span<'_, T>| {
+            side.operand.device.and(side.operand.allocation.guarded()).is_some()
+        };
+        if is_view(source) || is_view(destination) {
+            kind = hipMemcpyKind::hipMemcpyDefault;
+        }
+        let [width, from_pitch, to_pitch] =
+            [shape.width, shape.source_pitch, shape.destination_pitch].map(|count| count * size);
+        let [from, to] =
+            [source.address, destination.address].map(ptr::with_exposed_provenance_mut::<c_void>);
+        let (context, rows) = (self.context(), shape.rows);
+        let is_whole = rows > 1 && !needs_rows(self, [source, destination]);
+        if is_whole && from_pitch.max(to_pitch) <= context.attribute(Attribute::MaxPitch)? {
+            self.note_special_copy()?;
+            // SAFETY: both rectangles lie within their buffers, which outlive the copy.
+            return unsafe {
+                ffi!(
+                    context,
+                    hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, rows, kind, self.raw())
+                )
+            };
+        }
+        // SAFETY: as above, row by row.
+        (0..rows).try_for_each(|row| unsafe {
+            let from = from.wrapping_byte_add(row * from_pitch);
+            self.copy(from, to.wrapping_byte_add(row * to_pitch), width, kind)
+        })
     }
 
     /// # Safety

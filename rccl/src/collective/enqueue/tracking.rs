@@ -27,8 +27,13 @@ pub(super) fn declare<'env>(
     for step in &plan.steps {
         step.primitive.require(state.library)?;
     }
-    // With one rank, the library only copies.
-    if let (1, Some(source), Some(destination)) = (state.size, &plan.source, &plan.destination) {
+    if let Some((from, to)) = plan.local_copy.as_deref() {
+        // Now, so that a refused group has copied nothing.
+        work.check_copy(from, to)?;
+    } else if let (1, Some(source), Some(destination)) =
+        (state.size, &plan.source, &plan.destination)
+    {
+        // With one rank, the library only copies.
         work.check_copy(source, destination)?;
     }
     if let Some(buffer) = &plan.source {
