@@ -166,6 +166,7 @@ fn a_receiver_names_its_sender() -> Outcome {
     let x = stream.alloc_zeroed::<f32>(4)?;
     // The sender's fate depends on when the receiver aborts, so any outcome will do there.
     comm.set_timeout(5 * DEADLINE)?;
+    place().barrier()?;
     match comm.rank() {
         0 => drop(comm.send(&stream, &x, 1)),
         1 => assert_names(

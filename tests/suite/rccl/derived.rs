@@ -103,6 +103,7 @@ fn go_on_without_rank_2(comm: &Communicator, stream: &Stream) -> Outcome {
 fn survivors_go_on_without_a_silent_rank() -> Outcome {
     let (comm, stream) = fresh()?;
     assert_works(&comm, &stream)?;
+    place().barrier()?;
     if comm.rank() != 2 {
         go_on_without_rank_2(&comm, &stream)?;
     }

@@ -311,7 +311,10 @@ fn a_call_after_a_peers_failure_returns_the_error() -> Outcome {
 }
 
 fn the_process_ends_before_it_reads_garbage() -> Outcome {
-    fresh()?.0.abort();
+    let (first, _) = fresh()?;
+    place().barrier()?;
+    first.abort();
+    drop(first);
     let options = rccl::CommunicatorOptions::new().exit_on_failure(place().rank == 0);
     let (comm, stream) = super::world::with_stream(Communicator::from_env_with(&options)?)?;
     assert_works(&comm, &stream)?;

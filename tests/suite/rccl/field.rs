@@ -1,6 +1,6 @@
 //! Failures that users of RCCL have reported, and other errors from the library.
 
-use std::sync::Mutex;
+use std::sync::{Barrier, Mutex};
 use std::{process, ptr};
 
 use rccl::hip::emulator::{self, Fault};
@@ -254,8 +254,10 @@ fn an_error_in_a_group_fails_all_its_communicators() -> Outcome {
 }
 
 fn an_error_in_the_background_ends_a_wait() -> Outcome {
+    let both = Barrier::new(2);
     on_threads(2, |comm, stream| {
         assert_works(&comm, &stream)?;
+        both.wait();
         if comm.rank() == 0 {
             let x = stream.upload(&[1_u32])?;
             comm.all_reduce_in_place(&stream, &x, ReduceOp::Sum)?;
@@ -267,6 +269,8 @@ fn an_error_in_the_background_ends_a_wait() -> Outcome {
                 Some(2)
             );
         }
+        // If rank 1 left earlier, that news could end the wait first.
+        both.wait();
         Ok(())
     })
 }

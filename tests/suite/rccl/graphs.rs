@@ -6,7 +6,7 @@ use rccl::hip::{Backend, Buffer, Graph, GraphUpdate, Stream};
 use rccl::{Communicator, Result};
 
 use super::world::{MONITOR, assert_works, fresh, job, shared, triangle};
-use crate::harness::{Case, Group, Need, Outcome};
+use crate::harness::{Case, Group, Need, Outcome, place};
 use crate::support::{Kernels, PATIENCE, assert_fails, assert_same, backend, settle};
 
 /// Of a message that is too large to be sent before it is received.
@@ -251,6 +251,7 @@ fn an_abort_ends_a_launch_with_independent_collectives() -> Outcome {
     assert_works(&doomed, &stream)?;
     let (graph, sums) = independent_sums([&doomed, &healthy], &own_stream)?;
     let exec = graph.instantiate()?;
+    place().barrier()?;
     if healthy.rank() == 0 {
         own_stream.launch_graph(&exec)?;
         doomed.abort();

@@ -1,5 +1,6 @@
 //! Creating, adopting, closing and aborting communicators.
 
+use std::sync::Barrier;
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
@@ -282,8 +283,10 @@ fn finished_work_never_times_out() -> Outcome {
 }
 
 fn a_communicator_dropped_with_stuck_work_is_aborted() -> Outcome {
+    let are_warm = Barrier::new(2);
     on_threads(2, |comm, stream| {
         assert_works(&comm, &stream)?;
+        are_warm.wait();
         if comm.rank() == 0 {
             let x = stream.upload(&[1_u32])?;
             comm.set_timeout(MOMENT)?;

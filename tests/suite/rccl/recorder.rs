@@ -1,12 +1,14 @@
 //! The flight recorder.
 
+use std::sync::{Barrier, mpsc};
+
 use rccl::ReduceOp::{Max, Sum};
 use rccl::{FlightRecord, OperationKind, OperationState};
 use serde_json::{Value, json};
 
 use super::world::{DEADLINE, assert_works, capture, fresh, job, on_threads, threads};
 use crate::harness::{Group, Outcome};
-use crate::support::{assert_fails, hold};
+use crate::support::{PATIENCE, assert_fails, hold};
 
 pub fn groups() -> Vec<Group> {
     vec![
@@ -84,16 +86,25 @@ fn old_entries_are_forgotten_but_unfinished_ones_never() -> Outcome {
 }
 
 fn a_timeout_blames_the_first_call_that_a_peer_skipped() -> Outcome {
+    let peer_is_done = Barrier::new(2);
     on_threads(2, |comm, stream| {
         assert_works(&comm, &stream)?;
         let (early, late) = (stream.upload(&[1_u32])?, stream.upload(&[1_u32])?);
         comm.all_reduce_in_place(&stream, &early, Sum)?;
         if comm.rank() == 1 {
-            return Ok(stream.synchronize()?);
+            stream.synchronize()?;
+            peer_is_done.wait();
+            return Ok(());
         }
+        // A wait for the stream would update the record, which the timeout must do by itself.
+        let (tell, has_finished) = mpsc::channel();
+        stream.run_once_on_host(move || _ = tell.send(()))?;
+        has_finished.recv_timeout(PATIENCE)?;
+        // Both are enqueued before the peer leaves, which fails the communicator.
+        comm.all_reduce_in_place(&stream, &late, Sum)?;
+        comm.all_reduce_in_place(&stream, &late, Sum)?;
+        peer_is_done.wait();
         comm.set_timeout(DEADLINE)?;
-        comm.all_reduce_in_place(&stream, &late, Sum)?;
-        comm.all_reduce_in_place(&stream, &late, Sum)?;
         let error = assert_fails!(
             stream.synchronize(),
             Timeout,

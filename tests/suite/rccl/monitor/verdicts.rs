@@ -183,14 +183,18 @@ fn two_ranks_that_both_send_first_are_a_cycle() -> Outcome {
     let (comm, stream) = warm()?;
     // It is too large for the library's buffers, and for those of its sockets.
     let x = stream.alloc_zeroed::<u8>(128 << 20)?;
-    if let Some(peer) = 2_usize.checked_sub(comm.rank()).filter(|&peer| peer != 1) {
-        let (send, receive) = (|| comm.send(&stream, &x, peer), || comm.recv(&stream, &x, peer));
+    let (takes_part, peer) = (comm.rank() != 1, 2 - comm.rank());
+    let (send, receive) = (|| comm.send(&stream, &x, peer), || comm.recv(&stream, &x, peer));
+    if takes_part {
         if comm.rank() == 0 {
             send().and_then(|()| receive())
         } else {
             receive().and_then(|()| send())
         }?;
         stream.synchronize()?;
+    }
+    place().barrier()?;
+    if takes_part {
         comm.set_timeout(DEADLINE)?;
         let outcome = send().and_then(|()| receive()).and_then(|()| stream.synchronize());
         assert_verdict(outcome, Cause::Cycle, &[0, 2]);
@@ -286,6 +290,7 @@ fn closing_names_the_rank_that_it_waits_for() -> Outcome {
 
 fn a_capture_that_times_out_keeps_its_advice() -> Outcome {
     let (comm, stream) = super::fresh()?;
+    place().barrier()?;
     if comm.rank() == 0 {
         comm.set_timeout(DEADLINE)?;
         let x = stream.upload(&[1_u32])?;
@@ -336,9 +341,13 @@ fn a_rank_that_skips_a_split_is_named() -> Outcome {
 
 fn a_child_names_the_rank_of_the_job() -> Outcome {
     let (comm, stream) = warm()?;
-    if let Some(child) = comm.split((comm.rank() > 0).then_some(0), 9 - comm.rank())? {
+    let child = comm.split((comm.rank() > 0).then_some(0), 9 - comm.rank())?;
+    if let Some(child) = &child {
         assert!(child.name().starts_with(file!()), "{}", child.name());
-        assert_works(&child, &stream)?;
+        assert_works(child, &stream)?;
+    }
+    place().barrier()?;
+    if let Some(child) = child {
         child.set_timeout(DEADLINE)?;
         let result = if child.rank() == 0 {
             await_failure(&child)
