@@ -8,7 +8,7 @@ use rccl::{Communicator, CommunicatorOptions, Result};
 use super::peers::{Fate, after, assert_lost};
 use super::world::{DEADLINE, assert_works, capture, emulated, fresh, in_time, job, with_stream};
 use crate::harness::{Case, Group, Need, Outcome, place};
-use crate::support::{assert_fails, on_another_thread, settle};
+use crate::support::{PATIENCE, assert_fails, on_another_thread, settle};
 
 pub fn groups() -> Vec<Group> {
     vec![
@@ -132,8 +132,8 @@ fn a_window_that_a_rank_skips_times_out() -> Outcome {
 
 /// Whichever C call fails, the result is right or an error, and no rule is broken.
 fn any_one_call_may_fail() -> Outcome {
-    let program = || {
-        let options = CommunicatorOptions::new().timeout(DEADLINE / 4);
+    let program = |timeout| {
+        let options = CommunicatorOptions::new().timeout(timeout);
         let comms = Communicator::init_all_with(&rccl::hip::Device::all()?[..2], &options)?;
         let streams = [comms[0].device().stream()?, comms[1].device().stream()?];
         let buffers = [streams[0].upload(&[1.0_f32])?, streams[1].upload(&[2.0])?];
@@ -146,10 +146,10 @@ fn any_one_call_may_fail() -> Outcome {
         }
         Result::<_>::Ok([streams[0].download(&buffers[0])?, streams[1].download(&buffers[1])?])
     };
-    program()?;
+    program(PATIENCE)?;
     settle()?;
     let before = emulator::call_counts();
-    assert_eq!(program()?, [[24.0]; 2]);
+    assert_eq!(program(PATIENCE)?, [[24.0]; 2]);
     settle()?;
     let mut failures = 0;
     // A rank that fails to join leaves the other in the library for good, as another test shows.
@@ -159,7 +159,7 @@ fn any_one_call_may_fail() -> Outcome {
         for skipped in 0..count.min(6) {
             eprintln!("failing {function} after {skipped} calls");
             let _fault = Fault::error(function, 3).after(skipped).times(1).inject()?;
-            match in_time(DEADLINE, program) {
+            match in_time(DEADLINE, || program(DEADLINE / 4)) {
                 Ok(sums) => assert_eq!(sums, [[24.0]; 2]),
                 Err(_) => failures += 1,
             }

@@ -357,8 +357,8 @@ fn siblings_that_are_aborted_in_turn_each_have_their_own_error() -> Outcome {
 fn busy_siblings_time_out_together() -> Outcome {
     for _ in 0..3 {
         let ranks = siblings()?;
-        ranks.iter().try_for_each(|(comm, ..)| comm.set_timeout(MOMENT * 4))?;
         ranks[1..].iter().try_for_each(sum)?;
+        ranks.iter().try_for_each(|(comm, ..)| comm.set_timeout(MOMENT * 4))?;
         for (comm, stream, _) in &ranks[1..] {
             assert_fails!(stream.synchronize(), Timeout, &format!("on rank {}", comm.rank()));
         }
