@@ -1,6 +1,7 @@
 //! However much is enqueued behind a silent peer, the call ends by its deadline, and so does the work.
 
 use std::thread;
+use std::time::{Duration, Instant};
 
 use rccl::ReduceOp::Sum;
 use rccl::hip::emulator::{self, Fault};
@@ -10,7 +11,7 @@ use rccl::{Communicator, Group as Together, Result};
 use super::peers::{Fate, after, assert_lost};
 use super::world::{DEADLINE, LONG, assert_works, emulated, fresh, in_time, job};
 use crate::harness::{Case, Group, Outcome, place};
-use crate::support::{MOMENT, PATIENCE, assert_fails, assert_same};
+use crate::support::{MOMENT, PATIENCE, assert_fails, assert_same, first_within};
 
 const OPERATIONS: usize = 1000;
 
@@ -206,16 +207,25 @@ fn a_first_call_lets_another_communicator_pass() -> Outcome {
 }
 
 fn first_calls_on_one_device_take_turns() -> Outcome {
-    let ranks = [fresh()?, fresh()?];
-    let (fault, before) = (Fault::hang("ncclAllReduce").inject()?, emulator::call_counts());
-    ranks[1].0.set_timeout(MOMENT / 2)?;
-    let x = ranks[1].1.upload(&[1_u32])?;
-    thread::scope(|scope| {
-        let first = scope.spawn(|| assert_works(&ranks[0].0, &ranks[0].1));
-        assert!(fault.wait_for_hit(PATIENCE));
-        assert_fails!(ranks[1].0.broadcast_in_place(&ranks[1].1, &x, 0), Timeout);
-        assert_eq!(emulator::call_counts().since(&before).get("ncclBroadcast"), 0);
-        drop(fault);
-        first.join().unwrap()
-    })
+    /// A first call lets others pass after this long.
+    const LONGEST_DEVICE_LOCK: Duration = Duration::from_millis(250);
+    let (second, broadcasts) = first_within(LONGEST_DEVICE_LOCK, || {
+        let ranks = [fresh()?, fresh()?];
+        let (fault, before) = (Fault::hang("ncclAllReduce").inject()?, emulator::call_counts());
+        ranks[1].0.set_timeout(MOMENT / 2)?;
+        let x = ranks[1].1.upload(&[1_u32])?;
+        thread::scope(|scope| {
+            let start = Instant::now();
+            let first = scope.spawn(|| assert_works(&ranks[0].0, &ranks[0].1));
+            assert!(fault.wait_for_hit(PATIENCE));
+            let second = ranks[1].0.broadcast_in_place(&ranks[1].1, &x, 0);
+            let taken = start.elapsed();
+            let broadcasts = emulator::call_counts().since(&before).get("ncclBroadcast");
+            drop(fault);
+            first.join().unwrap().map(|()| (taken, (second, broadcasts)))
+        })
+    })?;
+    assert_fails!(second, Timeout);
+    assert_eq!(broadcasts, 0);
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Creating, adopting, closing and aborting communicators.
 
-use std::sync::Barrier;
+use std::sync::{Barrier, mpsc};
 use std::time::{Duration, Instant};
 use std::{ptr, thread};
 
@@ -15,7 +15,9 @@ use super::world::{
     with_stream,
 };
 use crate::harness::{Case, Group, Outcome, place};
-use crate::support::{Drops, MOMENT, PATIENCE, assert_fails, assert_refused, device, hold, settle};
+use crate::support::{
+    Drops, MOMENT, PATIENCE, assert_fails, assert_refused, device, first_within, hold, settle,
+};
 
 pub fn groups() -> Vec<Group> {
     let for_any_size = |ranks| {
@@ -121,28 +123,38 @@ fn destroy_hang_on_abort() -> Outcome {
 
 /// A thread that spins in a wait is inside the driver for much of the time.
 fn an_abort_beside_a_query_spares_finished_work() -> Outcome {
-    let (comm, stream) = with_stream(Communicator::init_all(&[device()?])?.remove(0))?;
-    let (x, early) = (stream.upload(&[7_u32])?, stream.alloc(1)?);
-    assert_works(&comm, &stream)?;
-    let held = hold(&stream)?;
-    comm.all_reduce(&stream, &x, &early, Sum)?;
-    let (_event, last_held) = (stream.record_event()?, hold(&stream)?);
-    comm.all_reduce_in_place(&stream, &x, Sum)?;
-    let query = Fault::hang("hipStreamQuery").inject()?;
-    thread::scope(|scope| {
-        let waiting = scope.spawn(|| stream.synchronize());
-        assert!(query.wait_for_hit(PATIENCE));
-        drop(held);
-        thread::sleep(4 * MOMENT);
-        scope.spawn(|| {
-            thread::sleep(MOMENT / 10);
-            drop(query);
+    /// How long an abort waits for its turn to ask the driver.
+    const REFRESH_LOCK_TIMEOUT: Duration = Duration::from_millis(100);
+    let early = first_within(REFRESH_LOCK_TIMEOUT, || {
+        let (comm, stream) = with_stream(Communicator::init_all(&[device()?])?.remove(0))?;
+        let (x, early) = (stream.upload(&[7_u32])?, stream.alloc(1)?);
+        assert_works(&comm, &stream)?;
+        let held = hold(&stream)?;
+        comm.all_reduce(&stream, &x, &early, Sum)?;
+        let (_event, (tell, has_finished)) = (stream.record_event()?, mpsc::channel());
+        stream.run_once_on_host(move || _ = tell.send(()))?;
+        let last_held = hold(&stream)?;
+        comm.all_reduce_in_place(&stream, &x, Sum)?;
+        let query = Fault::hang("hipStreamQuery").inject()?;
+        let taken = thread::scope(|scope| {
+            let waiting = scope.spawn(|| stream.synchronize());
+            assert!(query.wait_for_hit(PATIENCE));
+            drop(held);
+            has_finished.recv_timeout(PATIENCE).expect("the first sum never finished");
+            let start = Instant::now();
+            scope.spawn(|| {
+                thread::sleep(MOMENT / 10);
+                drop(query);
+            });
+            comm.abort();
+            let taken = start.elapsed();
+            assert_fails!(waiting.join().unwrap(), Aborted);
+            taken
         });
-        comm.abort();
-        assert_fails!(waiting.join().unwrap(), Aborted);
-    });
-    drop(last_held);
-    assert_eq!(comm.device().stream()?.download(&early)?, [7]);
+        drop(last_held);
+        Ok((taken, comm.device().stream()?.download(&early)))
+    })?;
+    assert_eq!(early?, [7]);
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! Ending a communicator beside other communicators, ranks in the same process, and captures.
 
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rccl::ReduceOp::Sum;
 use rccl::hip::emulator::{self, Fault};
@@ -14,7 +14,9 @@ use super::world::{
     threads,
 };
 use crate::harness::{self, Case, Group, Need, Outcome, place};
-use crate::support::{MOMENT, PATIENCE, assert_fails, assert_refused, eventually, settle};
+use crate::support::{
+    MOMENT, PATIENCE, assert_fails, assert_refused, eventually, first_within, settle,
+};
 
 /// Long enough for a library to get to the frees of a destroy or an abort.
 const TEARDOWN: Duration = Duration::from_millis(1200);
@@ -345,11 +347,17 @@ fn a_group_of_idle_siblings_hears_of_an_abort_on_its_streams() -> Outcome {
 }
 
 fn siblings_that_are_aborted_in_turn_each_have_their_own_error() -> Outcome {
-    let ranks = siblings()?;
-    ranks[..2].iter().try_for_each(sum)?;
-    ranks[0].0.abort();
-    sleep(MOMENT / 10);
-    ranks[1..].iter().for_each(|(comm, ..)| comm.abort());
+    /// The peers hear of an abort after this long.
+    const ABORT_GRACE: Duration = Duration::from_millis(250);
+    let ranks = first_within(ABORT_GRACE, || {
+        let ranks = siblings()?;
+        ranks[..2].iter().try_for_each(sum)?;
+        let start = Instant::now();
+        ranks[0].0.abort();
+        sleep(MOMENT / 10);
+        ranks[1..].iter().for_each(|(comm, ..)| comm.abort());
+        Ok((start.elapsed(), ranks))
+    })?;
     ranks.iter().for_each(|(comm, ..)| drop(assert_fails!(comm.health(), Aborted)));
     Ok(settle()?)
 }

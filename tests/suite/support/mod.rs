@@ -59,6 +59,26 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// For steps that prove something only if they take less than one of the crates' own time limits.
+///
+/// `attempt` gives how long they took and what it saw. This gives what the first one in time saw, and
+/// the caller asserts on that, so a wrong outcome is never retried.
+#[track_caller]
+pub fn first_within<T>(
+    limit: Duration,
+    mut attempt: impl FnMut() -> Outcome<(Duration, T)>,
+) -> Outcome<T> {
+    let mut overruns = Vec::new();
+    while overruns.len() < 10 {
+        match attempt()? {
+            (taken, seen) if taken < limit => return Ok(seen),
+            (taken, _) => overruns.push(taken),
+        }
+        settle()?;
+    }
+    panic!("no attempt took less than {limit:?}: {overruns:?}")
+}
+
 /// Runs `job` on a new thread, and waits for it.
 pub fn on_another_thread<R: Send>(job: impl FnOnce() -> R + Send) -> R {
     thread::scope(|scope| scope.spawn(job).join())
