@@ -5,7 +5,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::copy::Copy2d;
+use super::shape::Copy2d;
 use crate::base::{Call, Element, Error, Result, State};
 use crate::buffer::{AsSpan, Buffer, Span};
 use crate::device::Device;

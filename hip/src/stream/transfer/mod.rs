@@ -5,7 +5,8 @@ mod bounce;
 mod copy;
 mod fill;
 mod host_copy;
+mod shape;
 mod slices;
 mod strided;
 
-pub use copy::Copy2d;
+pub use shape::Copy2d;

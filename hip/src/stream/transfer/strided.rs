@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::copy::Copy2d;
+use super::shape::Copy2d;
 use crate::base::{Call, Result, State};
 use crate::buffer::Buffer;
 use crate::memory::CHUNK;
