@@ -7,7 +7,7 @@ use rccl::{Communicator, Result};
 
 use super::world::{MONITOR, assert_works, fresh, job, shared, triangle};
 use crate::harness::{Case, Group, Need, Outcome, place};
-use crate::support::{Kernels, PATIENCE, assert_fails, assert_same, backend, settle};
+use crate::support::{Kernels, MOMENT, PATIENCE, assert_fails, assert_same, backend, settle};
 
 /// Of a message that is too large to be sent before it is received.
 const LEN: usize = 3 << 20;
@@ -274,6 +274,11 @@ fn a_launch_that_fails_halfway_fails_the_stream() -> Outcome {
     assert_fails!(stream.launch_graph(&exec), Library, "hipGraphLaunch");
     drop(fault);
     assert_fails!(stream.download(&sums), Library, "hipGraphLaunch");
+    // The part that was launched may still run, so no executable may be destroyed.
+    let executables = rccl::hip::emulator::resources().graph_execs;
+    drop(exec);
+    std::thread::sleep(6 * MOMENT);
+    assert_eq!(rccl::hip::emulator::resources().graph_execs, executables);
     Ok(())
 }
 

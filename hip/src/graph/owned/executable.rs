@@ -27,6 +27,8 @@ pub(crate) struct Executable {
     /// Its last stream's entry in the resources' `launches`. Another launch on that stream needs no
     /// lock.
     last_launch: Cell<Option<Arc<Use>>>,
+    /// Set when a launch has failed halfway, after which its parts may run at any time.
+    is_leaked: Cell<bool>,
 }
 
 struct Held {
@@ -54,6 +56,7 @@ impl Executable {
             held: ManuallyDrop::new(Held { whole, split: None, source: None, copies, resources }),
             layout: Arc::clone(&layout),
             last_launch: Cell::default(),
+            is_leaked: Cell::new(false),
         };
         if !layout.parts.is_empty() {
             let _current = graph.raw.context.enter()?;
@@ -121,7 +124,7 @@ impl Executable {
             // Nothing would tell when this launch ends, so what it writes must never be trusted.
             log::warn!("leaking a graph that was launched only in part: {error}");
             timeline.fail(error);
-            mem::forget((Arc::clone(&self.held.resources), self.held.source.clone()));
+            self.is_leaked.set(true);
         })
     }
 
@@ -178,7 +181,7 @@ impl HasResources for Executable {
 
 impl Drop for Executable {
     fn drop(&mut self) {
-        if !process::is_running() {
+        if !process::is_running() || self.is_leaked.get() {
             return;
         }
         // SAFETY: the field is not used again.
