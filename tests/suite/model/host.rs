@@ -8,6 +8,8 @@ pub struct Block {
     /// `None` where the contents are unspecified.
     pub values: Vec<Option<u32>>,
     pub captured: Option<GraphAllocation>,
+    /// If it is host memory, the device that allocated it.
+    pub host_home: Option<usize>,
     /// A guard of this pinned memory that was forgotten, and so is open for good.
     pub guard: Option<Guard>,
     /// A doomed stream that wrote to it.

@@ -52,6 +52,7 @@ impl Program<'_> {
             ),
         };
         say!(self, "{span} is {kind}, on device {}", device.ordinal());
+        self.blocks[span.block].host_home = (choice <= 1).then_some(device.ordinal());
         // Before HIP 7, most steps refuse a view of host memory.
         if choice > 1 || !is_before_hip_7() {
             self.views.push(View { buffer, span });

@@ -63,7 +63,13 @@ impl Program<'_> {
         captured: Option<GraphAllocation>,
     ) -> Span {
         let span = Span { block: self.blocks.len(), range: 0..values.len() };
-        self.blocks.push(Block { values, captured, guard: None, spoiled_by: None });
+        self.blocks.push(Block {
+            values,
+            captured,
+            host_home: None,
+            guard: None,
+            spoiled_by: None,
+        });
         span
     }
 
@@ -97,6 +103,7 @@ impl Program<'_> {
         let home = self.random.usize(..self.devices);
         let buffer = self.bench.devices[home].alloc_pinned(len)?;
         let span = self.add_block(vec![Some(0); len], None);
+        self.blocks[span.block].host_home = Some(home);
         say!(self, "{span} is pinned");
         self.pinned.push(View { buffer, span });
         Ok(())

@@ -1,18 +1,20 @@
 //! Steps that enqueue work, or record it.
 
+use std::collections::BTreeSet;
 use std::panic;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rccl::Result;
 use rccl::hip::ext::{self, sys};
-use rccl::hip::{Buffer, Copy2d, Runtime, Stream};
+use rccl::hip::{Backend, Buffer, Copy2d, Runtime, Stream};
 
 use super::host::Effect;
 use super::order::{Order, Touches};
 use super::program::{Program, View, or_skip, say};
 use super::refusals::{Refusal, judge};
 use crate::hip::records_cooperative_launches;
+use crate::support::backend;
 
 impl Program<'_> {
     /// Makes a call that has `effect`, unless the model knows why it must be refused.
@@ -36,6 +38,9 @@ impl Program<'_> {
         call: impl FnOnce(&[Stream]) -> Result<()>,
     ) -> Result<()> {
         let is_recorded = self.is_recorded(parts[0].0);
+        if is_recorded && self.may_bounce(what, &parts[0]) {
+            return Ok(());
+        }
         let mut reasons = Vec::new();
         for (stream_id, touches) in parts {
             self.avoid_races(*stream_id, touches)?;
@@ -88,6 +93,20 @@ impl Program<'_> {
             None => effect.apply(&mut self.blocks),
         }
         outcome.map(drop)
+    }
+
+    /// Whether it may allocate a bounce buffer. The model cannot see where, and so which buffers of
+    /// other graphs that spoils. `hip::placements` captures such work.
+    fn may_bounce(&self, what: &str, (stream_id, touches): &(usize, Touches)) -> bool {
+        let homes = |blocks: &BTreeSet<usize>| -> Vec<usize> {
+            blocks.iter().filter_map(|&block| self.blocks[block].host_home).collect()
+        };
+        let homes = [homes(&touches.reads), homes(&touches.writes)].concat();
+        let has_foreign = homes.iter().any(|&home| home != self.streams[*stream_id].device);
+        let is_within_host =
+            matches!(what, "upload" | "wide fill") || what.contains("copy") && homes.len() > 1;
+        backend() != Backend::Nvidia
+            && (has_foreign && is_within_host || what.contains("peer") && !homes.is_empty())
     }
 
     fn any_stream_and_view(&mut self) -> Option<(usize, View)> {
