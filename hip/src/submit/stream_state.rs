@@ -9,6 +9,7 @@ use crate::base::{Error, Result, process};
 use crate::device::Device;
 use crate::driver::ffi;
 use crate::memory::{Heap, Owner, Pool, Staging};
+use crate::track::device_wide::CaptureProtection;
 use crate::track::{EnqueueGuard, Ticket, Timeline};
 use crate::worker::{helper, poller};
 
@@ -34,6 +35,9 @@ struct Teardown {
     memory: Arc<StreamMemory>,
     destroyed: Arc<OnceLock<Result<()>>>,
     raw: Arc<RawStream>,
+    /// That of the broken capture which the stream was left in. It is not part of `raw`, because a
+    /// communicator can keep that, and its own end waits for every capture.
+    protection: Option<Arc<CaptureProtection>>,
 }
 
 /// The driver's stream. Whoever drops the last reference destroys it.
@@ -87,6 +91,7 @@ impl StreamState {
             memory: Arc::clone(&memory),
             destroyed: Arc::clone(&destroyed),
             raw,
+            protection: None,
         };
         Arc::new(Self {
             device: device.clone(),
@@ -118,8 +123,16 @@ impl StreamState {
     }
 
     /// Fails and closes a stream that the driver left in a broken capture. Only destroying it ends
-    /// that capture.
-    pub(crate) fn poison(&self, guard: &EnqueueGuard<'_>, error: &Error) {
+    /// that capture, so `protection` lasts until then.
+    pub(crate) fn poison(
+        &self,
+        guard: &EnqueueGuard<'_>,
+        error: &Error,
+        protection: Option<Arc<CaptureProtection>>,
+    ) {
+        if let Some(teardown) = &mut *lock(&self.teardown) {
+            teardown.protection = protection;
+        }
         self.timeline.fail(error);
         guard.close();
         self.retire();
@@ -146,10 +159,11 @@ pub(crate) fn close(guard: &mut EnqueueGuard<'_>) {
 
 impl Teardown {
     fn run(self) {
-        let Self { timeline, memory, destroyed, raw } = self;
+        let Self { timeline, memory, destroyed, raw, protection } = self;
         drop(memory);
         timeline.unlist();
         let outcome = Arc::into_inner(raw).map_or(Ok(()), RawStream::destroy);
+        drop(protection);
         warn_of_leak(destroyed.get_or_init(|| outcome));
     }
 }

@@ -57,7 +57,9 @@ pub fn groups() -> Vec<Group> {
         threads("teardown::exit", 3).case(
             Case::new(exit_spares_kernels_that_are_ending).ending(0, harness::End::Status(7)),
         ),
-        emulated("teardown").case(a_collective_waits_for_a_free_that_has_begun),
+        emulated("teardown")
+            .case(a_collective_waits_for_a_free_that_has_begun)
+            .case(a_destroy_waits_for_a_capture_that_could_not_be_ended),
     ]
 }
 
@@ -240,6 +242,20 @@ fn captures_stay_intact(end: End) -> Outcome {
     fill_slowly(&mut stream, 1, &mut || ())?;
     let mut during = Some(during);
     fill_slowly(&mut stream, 2, &mut || during.take().into_iter().for_each(end))?;
+    settle()?;
+    assert_eq!(emulator::resources().communicators, 0);
+    Ok(())
+}
+
+/// The driver keeps such a capture until its stream is destroyed.
+fn a_destroy_waits_for_a_capture_that_could_not_be_ended() -> Outcome {
+    let (comm, mut stream) = fresh()?;
+    let slow_destroy = Fault::hang("hipStreamDestroy").inject()?;
+    let _failing_end = Fault::error("hipStreamEndCapture", 3).times(1).inject()?;
+    assert_fails!(stream.capture(|_| rccl::Result::Ok(())), Library, "hipStreamEndCapture");
+    assert!(slow_destroy.wait_for_hit(PATIENCE));
+    assert_fails!(comm.close(TEARDOWN), Timeout, "a capture is open");
+    drop(slow_destroy);
     settle()?;
     assert_eq!(emulator::resources().communicators, 0);
     Ok(())

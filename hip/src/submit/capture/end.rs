@@ -10,7 +10,6 @@ use crate::base::sync::lock;
 use crate::base::{Call, Error, Result};
 use crate::driver::{RawEvent, ffi};
 use crate::submit::stream_state::StreamState;
-use crate::track::EnqueueGuard;
 use crate::worker::helper;
 
 impl Capture {
@@ -80,8 +79,14 @@ impl Capture {
         let mut ordered: Vec<_> = members.iter().collect();
         ordered.sort_by_key(|member| member.timeline.id);
         let guards: Vec<_> = ordered.iter().map(|member| member.timeline.lock_enqueue()).collect();
+        let protection = lock(&self.protection).clone();
         let state = self.dissolve();
-        ordered.iter().zip(&guards).for_each(|(member, guard)| release(member, guard, failure));
+        for (member, guard) in ordered.iter().zip(&guards) {
+            if let Some(error) = failure.filter(|_| is_left_in_capture(member)) {
+                member.poison(guard, error, protection.clone());
+            }
+            guard.leave_capture();
+        }
         state
     }
 
@@ -100,13 +105,7 @@ impl Capture {
     }
 }
 
-/// Makes a member eager again, or fails it permanently if the driver has left it in the capture.
-fn release(member: &StreamState, guard: &EnqueueGuard<'_>, failure: Option<&Error>) {
-    if let Some(error) = failure
-        && member.timeline.capture_status().ok()
-            != Some(hipStreamCaptureStatus::hipStreamCaptureStatusNone)
-    {
-        member.poison(guard, error);
-    }
-    guard.leave_capture();
+fn is_left_in_capture(member: &StreamState) -> bool {
+    member.timeline.capture_status().ok()
+        != Some(hipStreamCaptureStatus::hipStreamCaptureStatusNone)
 }

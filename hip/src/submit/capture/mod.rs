@@ -51,7 +51,7 @@ pub(crate) struct Capture {
     /// This has its own lock, since other threads look up streams while `state` is locked.
     members: Mutex<Members>,
     /// Keeps calls that would invalidate the capture from starting, until it has ended.
-    protection: Mutex<Option<CaptureProtection>>,
+    protection: Mutex<Option<Arc<CaptureProtection>>>,
     /// Gone once the capture has ended.
     state: SpinMutex<Option<CaptureState>>,
 }
@@ -145,7 +145,7 @@ impl Capture {
             context,
             inside: AtomicUsize::new(0),
             members: Mutex::default(),
-            protection: Mutex::new(Some(protection)),
+            protection: Mutex::new(Some(Arc::new(protection))),
             state: SpinMutex::new(Some(CaptureState {
                 resources: GraphResources::new(&origin.device, pool),
                 must_leak: false,
@@ -205,7 +205,7 @@ impl Capture {
     }
 
     fn invalidated(&self, call: Call) -> Error {
-        let known = lock(&self.protection).as_ref().and_then(CaptureProtection::overlapped_by);
+        let known = lock(&self.protection).as_deref().and_then(CaptureProtection::overlapped_by);
         self.refuse(call, CaptureRule::Invalidated)
             .with_note(known.unwrap_or("a raw call made by other code is the likely cause"))
     }
