@@ -264,23 +264,24 @@ impl<'env> Submission<'env> {
                 source.len, destination.len
             )));
         }
-        let (kind, size) = plan(self, source, destination)?;
-        let from = source.declare(self, Access::Read, reach)?;
-        let to = destination.declare(self, Access::Write, reach)?;
+        let (kind, size) = self.declare_copy(source, destination, reach)?;
+        let [from, to] =
+            [source.address, destination.address].map(ptr::with_exposed_provenance_mut);
         // SAFETY: both have that many bytes, do not overlap, and outlive the copy.
         unsafe { self.copy(from, to, source.len * size, kind) }
     }
 
-    /// Checks the sides of a copy, and declares them.
+    /// Checks the sides of a copy, and declares them. Returns what [`plan`] does.
+    #[inline]
     pub(super) fn declare_copy<T: Element>(
         &mut self,
         source: &Span<'_, T>,
         destination: &Span<'_, T>,
         reach: Reach,
-    ) -> Result<()> {
-        plan(self, source, destination)?;
+    ) -> Result<(hipMemcpyKind, usize)> {
+        let planned = plan(self, source, destination)?;
         self.declare(source.operand, Access::Read, reach)?;
-        self.declare(destination.operand, Access::Write, reach)
+        self.declare(destination.operand, Access::Write, reach).map(|()| planned)
     }
 
     /// # Safety
