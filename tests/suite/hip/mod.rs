@@ -106,3 +106,12 @@ pub fn is_before_hip_7() -> bool {
     crate::support::backend() == rccl::hip::Backend::Amd
         && rccl::hip::Runtime::get().unwrap().version().major < 7
 }
+
+/// An element that is aligned more strictly than a buffer of the device can be.
+#[derive(Clone, Copy)]
+#[repr(C, align(4096))]
+struct Page([u8; 4096]);
+// SAFETY: it is bytes with no padding.
+unsafe impl hip::bytemuck::Zeroable for Page {}
+// SAFETY: as above.
+unsafe impl hip::Pod for Page {}

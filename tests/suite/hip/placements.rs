@@ -4,14 +4,16 @@ use std::thread;
 use std::time::Duration;
 
 use rccl::hip::{
-    Backend, Buffer, Copy2d, Device, GraphExec, GraphUpdate, Result, Stream, VirtualBuffer,
-    bytemuck, ext,
+    Backend, Buffer, CaptureOptions, CaptureRule, Copy2d, Device, GraphExec, GraphUpdate, Result,
+    Stream, VirtualBuffer, ext,
 };
 
 use super::idle_memory::{Limited, limited};
-use super::{HOST_FILLS, has_virtual_memory, instantiate, is_before_hip_7};
+use super::{HOST_FILLS, Page, has_virtual_memory, instantiate, is_before_hip_7};
 use crate::harness::{Case, Group, Need, Outcome};
-use crate::support::{assert_fails, assert_same, backend, eventually, hold, settle};
+use crate::support::{
+    assert_fails, assert_refused, assert_same, backend, eventually, hold, settle,
+};
 
 /// A quarter of a buffer. Each row then crosses the edge of a small page.
 const WIDTH: usize = 5000;
@@ -56,14 +58,28 @@ pub fn groups() -> Vec<Group> {
             // Streams that share a hardware queue wait for each other.
             .env("GPU_MAX_HW_QUEUES", 24)
             .case(foreign_code_may_capture_pinned_memory_of_two_devices)
-            .case(a_stalled_copy_holds_up_no_other_stream)
+            .cases([("eager", false), ("captured", true)].map(|(mode, is_captured)| {
+                Case::named(format!("{mode}::a_stalled_copy_holds_up_no_other_stream"), move || {
+                    a_stalled_copy_holds_up_no_other_stream(is_captured)
+                })
+            }))
+            .case(
+                Case::new(a_bounce_buffer_has_up_to_one_mebibyte)
+                    .needs(HOST_FILLS)
+                    .needs(Need::NOT_NVIDIA),
+            )
+            .case(
+                Case::new(a_bounce_buffer_is_scratch_of_a_shared_pool)
+                    .needs(HOST_FILLS)
+                    .needs(Need::NOT_NVIDIA),
+            )
             .case(Case::new(a_guard_sees_all_of_a_large_copy_or_none).needs(HOST_FILLS))
             .case(Case::new(large_transfers_with_another_devices_host_memory).needs(HOST_FILLS)),
     ]
 }
 
 /// HIP puts some of these copies on the null stream of device 0, where one would wait for another.
-fn a_stalled_copy_holds_up_no_other_stream() -> Outcome {
+fn a_stalled_copy_holds_up_no_other_stream(is_captured: bool) -> Outcome {
     let devices = &Device::all()?[..2];
     let streams = [devices[1].stream()?, devices[1].stream()?];
     let [stalled, free] = &streams;
@@ -84,19 +100,27 @@ fn a_stalled_copy_holds_up_no_other_stream() -> Outcome {
             ],
             false => &[Work::Copy, Work::Rectangle],
         };
-        for work in works {
+        for work in works.iter().filter(|&&work| !is_captured || work != Work::Download) {
             eprintln!("{work:?} from {} to {}", free_sides[0][from].name, free_sides[1][to].name);
-            let run = |stream: &Stream, [sources, destinations]: &[Vec<Placed>; 2]| {
-                work.enqueue(stream, &sources[from].buffer, &destinations[to].buffer)?;
+            let enqueue = |stream: &Stream, [sources, destinations]: &[Vec<Placed>; 2]| {
+                work.enqueue(stream, &sources[from].buffer, &destinations[to].buffer)
+            };
+            let capture = |stream, sides| {
+                is_captured.then(|| instantiate(stream, |_| enqueue(stream, sides))).transpose()
+            };
+            let execs = [capture(stalled, &stalled_sides)?, capture(free, &free_sides)?];
+            let run = |stream: &Stream, sides, exec: &Option<GraphExec>| {
+                exec.as_ref()
+                    .map_or_else(|| enqueue(stream, sides), |it| stream.launch_graph(it))?;
                 stream.synchronize()
             };
             // A first call may load code, which must not wait for a hold.
-            run(free, &free_sides)?;
+            run(free, &free_sides, &execs[1])?;
             thread::scope(|scope| {
                 let held = hold(stalled)?;
-                let first = scope.spawn(|| run(stalled, &stalled_sides));
+                let first = scope.spawn(|| run(stalled, &stalled_sides, &execs[0]));
                 thread::sleep(Duration::from_millis(2));
-                let second = scope.spawn(|| run(free, &free_sides));
+                let second = scope.spawn(|| run(free, &free_sides, &execs[1]));
                 eventually("the free stream finished", || second.is_finished());
                 drop(held);
                 Outcome::Ok(first.join().unwrap().and(second.join().unwrap())?)
@@ -106,16 +130,7 @@ fn a_stalled_copy_holds_up_no_other_stream() -> Outcome {
     Ok(())
 }
 
-/// The elements are aligned more strictly than a buffer of the device can be.
 fn a_guard_sees_all_of_a_large_copy_or_none() -> Outcome {
-    #[derive(Clone, Copy)]
-    #[repr(C, align(4096))]
-    struct Page([u8; 4096]);
-    // SAFETY: it is only bytes.
-    unsafe impl bytemuck::Zeroable for Page {}
-    // SAFETY: as above.
-    unsafe impl bytemuck::Pod for Page {}
-
     let (stream, other) = (Device::new(0)?.stream()?, Device::new(1)?);
     let pages = |value| other.register_host(vec![Page([value; 4096]); 1000]);
     let (sources, destination) = ([pages(1)?, pages(2)?], pages(0)?);
@@ -143,9 +158,8 @@ fn a_guard_sees_all_of_a_large_copy_or_none() -> Outcome {
 fn large_transfers_with_another_devices_host_memory() -> Outcome {
     const LARGE: usize = 3 * 400_001;
     let Limited(own) = &limited(4 << 20)?;
-    let (stream, other) = (own.stream()?, Device::new(1)?);
-    let view = || other.alloc_pinned::<u32>(LARGE).map(|pinned| pinned.device_view(own));
-    let (from, to, values) = (view()?, view()?, Vec::from_iter((1..).take(LARGE)));
+    let (stream, [from, to]) = (own.stream()?, foreign_views(LARGE)?);
+    let values = Vec::from_iter((1..).take(LARGE));
     let rectangles = [(2, LARGE / 2 - 1), (70, LARGE / 70 - 3)].map(|(rows, width)| {
         Copy2d::new(rows, width).source_pitch(width + 1).destination_pitch(width + 2)
     });
@@ -174,6 +188,46 @@ fn large_transfers_with_another_devices_host_memory() -> Outcome {
     }
     assert_fails!(stream.copy(&from, &from), InvalidArgument, "overlap");
     assert_fails!(stream.copy(&from, &to.slice(1..)?), InvalidArgument, "elements");
+    Ok(())
+}
+
+/// Two views, for device 0, of host memory that device 1 allocated.
+fn foreign_views(len: usize) -> Result<[Buffer<u32>; 2]> {
+    let (own, other) = (Device::new(0)?, Device::new(1)?);
+    let view = || other.alloc_pinned(len).map(|pinned| pinned.device_view(&own));
+    Ok([view()?, view()?])
+}
+
+/// Each part is copied into the buffer, and out of it.
+fn a_bounce_buffer_has_up_to_one_mebibyte() -> Outcome {
+    let (mut stream, most) = (Device::new(0)?.stream()?, (1 << 20) / size_of::<u32>());
+    for (len, parts) in [(most, 1), (most + 1, 2)] {
+        let [from, to] = foreign_views(len)?;
+        let (graph, ()) = stream.capture(|stream| stream.copy(&from, &to))?;
+        assert_eq!(graph.node_count()?, 2 * parts);
+    }
+    Ok(())
+}
+
+/// The first graph's bounce buffer is the only memory in the pool, so the second one reuses it.
+fn a_bounce_buffer_is_scratch_of_a_shared_pool() -> Outcome {
+    let (device, [from, to]) = (Device::new(0)?, foreign_views(LEN)?);
+    let (mut first, mut second, pool) = (device.stream()?, device.stream()?, device.graph_pool());
+    let shared = || CaptureOptions::new().pool(&pool);
+    let (bouncing, ()) = first.capture_with(shared(), |stream| stream.copy(&from, &to))?;
+    let (filling, sevens) = second.capture_with(shared(), |stream| stream.upload(&[7_u32; LEN]))?;
+    let (bouncing, filling) = (bouncing.instantiate()?, filling.instantiate()?);
+    let kept = second.alloc(LEN)?;
+    first.upload_into(&values(), &from)?;
+
+    let held = hold(&second)?;
+    second.launch_graph(&filling)?;
+    second.copy(&sevens, &kept)?;
+    held.release_soon();
+    first.launch_graph(&bouncing)?;
+    assert_refused(second.download(&sevens), CaptureRule::GraphBufferNotValid);
+    assert_same(&first.download(&to)?, &values());
+    assert_same(&second.download(&kept)?, &[7; LEN]);
     Ok(())
 }
 

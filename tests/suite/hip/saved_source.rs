@@ -5,8 +5,6 @@ use rccl::hip::{Backend, CodeObject, CompileOptions, Module, emulator};
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::{assert_fails, backend, device};
 
-const READS_LIKE_CLANG: Need =
-    Need::That("hiprtc or the emulator", |machine| machine.backend() != Backend::Nvidia);
 const DECLARES_INTEGERS: Need = Need::That("HIP 6 or later", |machine| {
     machine.backend() != Backend::Nvidia && machine.runtime.version().major >= 6
 });
@@ -21,7 +19,7 @@ pub fn groups() -> Vec<Group> {
             .case(a_file_without_code_has_no_kernel)
             .case(a_stray_character_is_refused_on_its_line)
             .case(utf_16_is_refused_by_name)
-            .case(Case::new(space_may_follow_a_backslash).needs(READS_LIKE_CLANG))
+            .case(Case::new(space_may_follow_a_backslash).needs(Need::NOT_NVIDIA))
             .case(Case::new(every_form_gets_fixed_width_integers).needs(DECLARES_INTEGERS)),
     ]
 }

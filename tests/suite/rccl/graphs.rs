@@ -12,8 +12,6 @@ use crate::support::{Kernels, MOMENT, PATIENCE, assert_fails, assert_same, backe
 /// Of a message that is too large to be sent before it is received.
 const LEN: usize = 3 << 20;
 
-const HIP: Need = Need::That("HIP", |machine| machine.backend() != Backend::Nvidia);
-
 pub fn groups() -> Vec<Group> {
     vec![
         // The job monitor would fail both communicators, since it cannot see that they are independent.
@@ -25,9 +23,15 @@ pub fn groups() -> Vec<Group> {
             .case(a_receive_waits_for_the_answer_to_a_later_send)
             .case(ranks_may_capture_independent_collectives_in_any_order)
             .case(a_group_and_an_event_order_two_communicators)
-            .case(Case::new(a_communicator_changes_streams_without_other_waits).needs(HIP))
+            .case(
+                Case::new(a_communicator_changes_streams_without_other_waits)
+                    .needs(Need::NOT_NVIDIA),
+            )
             .case(memory_of_a_fork_does_not_wait_for_a_receive)
-            .case(Case::new(a_full_queue_on_one_branch_does_not_hold_up_another).needs(HIP))
+            .case(
+                Case::new(a_full_queue_on_one_branch_does_not_hold_up_another)
+                    .needs(Need::NOT_NVIDIA),
+            )
             .case(long_independent_branches_are_right)
             .case(
                 Case::new(a_launch_that_fails_halfway_fails_the_stream)

@@ -1,9 +1,10 @@
 //! Memory on a device that also runs collectives.
 
+use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
 
-use rccl::hip::{Backend, Buffer, Device, Stream, VirtualBuffer};
+use rccl::hip::{Backend, Buffer, Device, Stream, StreamOptions, VirtualBuffer};
 use rccl::{Communicator, CommunicatorOptions, Feature, ReduceOp};
 
 use super::world::{
@@ -27,7 +28,8 @@ pub fn groups() -> Vec<Group> {
             .needs(Need::Devices(2))
             .case(Case::new(a_graph_takes_host_memory_or_refuses_it).needs(HOST_FILLS)),
         threads("memory", 2)
-            .case(Case::new(ranks_may_use_each_others_host_memory).needs(HOST_FILLS)),
+            .case(Case::new(ranks_may_use_each_others_host_memory).needs(HOST_FILLS))
+            .case(Case::new(two_communicators_may_use_foreign_host_memory).needs(HOST_FILLS)),
         small("memory::slow_peer").case(a_slow_peer_only_delays_an_allocation),
         small("memory::own_peer").case(an_allocation_names_a_receive_that_waits_for_its_thread),
         small("memory::library").case(the_library_gets_the_idle_cache),
@@ -74,6 +76,50 @@ fn ranks_may_use_each_others_host_memory() -> Outcome {
     })
 }
 
+/// Each rank has a stream for each communicator. Rank 1 enqueues on the second one only after it has
+/// a result of the first, and by then rank 0 has enqueued copies behind its second sum.
+fn two_communicators_may_use_foreign_host_memory() -> Outcome {
+    let options = CommunicatorOptions::new();
+    let ranks = local(2, &options)?.into_iter().zip(local(2, &options)?);
+    let ready = Barrier::new(2);
+    each_on_a_thread(ranks, |((first, first_stream), (second, _))| {
+        let (own, other) = (first.device(), Device::new(1 - first.rank())?);
+        // Streams of one priority can share a hardware queue.
+        let second_stream = own.stream_with(StreamOptions::new().priority(-1))?;
+        let (comms, streams) = ([&first, &second], [&first_stream, &second_stream]);
+        let view = || other.alloc_pinned::<u32>(4).map(|pinned| pinned.device_view(own));
+        let (sums, results) = ([view()?, view()?], [view()?, view()?]);
+        let sum = |side: usize| {
+            comms[side].all_reduce_in_place(streams[side], &sums[side], ReduceOp::Sum)?;
+            streams[side].copy(&sums[side], &results[side])
+        };
+        let mut execs = Vec::new();
+        for (side, stream) in streams.into_iter().enumerate() {
+            sum(side)?;
+            stream.synchronize()?;
+            execs.push(capture(stream, || sum(side))?);
+        }
+        for step in 1..=4 {
+            ready.wait();
+            let start = |side: usize| {
+                streams[side].upload_into(&[step + 10 * side as u32; 4], &sums[side])?;
+                if step % 2 == 0 { streams[side].launch_graph(&execs[side]) } else { sum(side) }
+            };
+            start(0)?;
+            if first.rank() == 0 {
+                start(1)?;
+            }
+            assert_eq!(first_stream.download(&results[0])?, [2 * step; 4]);
+            ready.wait();
+            if first.rank() == 1 {
+                start(1)?;
+            }
+            assert_eq!(second_stream.download(&results[1])?, [2 * step + 20; 4]);
+        }
+        Ok(())
+    })
+}
+
 /// With one rank, RCCL captures a plain copy.
 fn a_graph_takes_host_memory_or_refuses_it() -> Outcome {
     let own = Device::new(0)?;
@@ -90,6 +136,14 @@ fn a_graph_takes_host_memory_or_refuses_it() -> Outcome {
         if backend() != Backend::Nvidia && homes != [0, 0] {
             assert_fails!(captured, Unsupported, "memory of device 1 on a stream of device 0");
             assert_fails!(comm.all_reduce(&stream, &input, &output, ReduceOp::Sum), Unsupported);
+            for refused in [
+                comm.gather(&stream, &input, &output, 0),
+                comm.scatter(&stream, &input, &output, 0),
+                comm.all_to_all(&stream, &input, &output),
+                comm.all_to_all_uneven(&stream, &input, &[3], &output, &[3]),
+            ] {
+                assert_fails!(refused, Unsupported, "host memory");
+            }
             comm.all_reduce_in_place(&stream, &input, ReduceOp::Sum)?;
             continue;
         }

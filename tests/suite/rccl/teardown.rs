@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rccl::ReduceOp::Sum;
 use rccl::hip::emulator::{self, Fault};
-use rccl::hip::{Backend, Buffer, CaptureOptions, CaptureRule, Stream, StreamOptions};
+use rccl::hip::{Buffer, CaptureOptions, CaptureRule, Stream, StreamOptions};
 use rccl::{Communicator, CommunicatorOptions, Group as Together};
 
 use super::peers::{Fate, after};
@@ -20,7 +20,6 @@ use crate::support::{
 
 /// Long enough for a library to get to the frees of a destroy or an abort.
 const TEARDOWN: Duration = Duration::from_millis(1200);
-const RCCL: Need = Need::That("RCCL", |machine| machine.backend() != Backend::Nvidia);
 
 type End = fn(Communicator);
 const ENDS: [(&str, End); 2] = [("drop", drop), ("abort", |comm| comm.abort())];
@@ -36,15 +35,19 @@ pub fn groups() -> Vec<Group> {
             .case(a_send_passes_the_abort_of_running_work)
             .case(close_gets_past_steady_traffic)
             .case(close_names_the_collective_in_its_way)
-            .case(Case::new(creation_names_the_collective_in_its_way).needs(RCCL))
-            .case(Case::new(a_capture_that_outlasts_an_abort_names_it).needs(RCCL).leaking()),
+            .case(Case::new(creation_names_the_collective_in_its_way).needs(Need::NOT_NVIDIA))
+            .case(
+                Case::new(a_capture_that_outlasts_an_abort_names_it)
+                    .needs(Need::NOT_NVIDIA)
+                    .leaking(),
+            ),
         job("teardown", 1).cases(for_each_end("captures_stay_intact", captures_stay_intact)),
         threads("teardown::unmonitored", 3)
             .env(MONITOR, 0)
             .case(an_idle_ranks_abort_spares_a_busy_sibling)
-            .case(Case::new(a_busy_ranks_abort_stops_its_siblings).needs(RCCL))
+            .case(Case::new(a_busy_ranks_abort_stops_its_siblings).needs(Need::NOT_NVIDIA))
             .case(busy_siblings_time_out_together)
-            .case(Case::new(a_late_sibling_times_out_too).needs(RCCL))
+            .case(Case::new(a_late_sibling_times_out_too).needs(Need::NOT_NVIDIA))
             .case(Case::new(siblings_shrink_after_a_busy_ranks_abort).needs(SHRINK)),
         threads("teardown", 3)
             .case(an_abort_fails_the_siblings_that_need_its_rank)
