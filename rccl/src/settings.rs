@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use amdhip_settings::{duration, unquote};
+use amdhip_settings::{duration, switch, unquote};
 use hip::{Error, Result};
 
 /// Longer timeouts are cut to this, so that adding one to an `Instant` cannot overflow.
@@ -59,13 +59,7 @@ impl Variables<'_> {
     }
 
     pub(crate) fn flag(self, name: &str) -> Result<Option<bool>> {
-        self.parsed(name, "1, true, on or yes, or 0, false, off or no", |text| {
-            match text.to_ascii_lowercase().as_str() {
-                "1" | "true" | "on" | "yes" | "y" => Some(true),
-                "0" | "false" | "off" | "no" | "n" => Some(false),
-                _ => None,
-            }
-        })
+        self.parsed(name, "1, true, on or yes, or 0, false, off or no", switch)
     }
 
     /// A path, as a shell or a PyTorch user would mean it.

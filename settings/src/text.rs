@@ -63,6 +63,15 @@ pub fn size(text: &str) -> Option<u64> {
     Some((number * 1024_f64.powi(power)) as u64)
 }
 
+/// Reads `1`, `true`, `on`, `yes` or `y`, or the opposite of one, in either case.
+pub fn switch(text: &str) -> Option<bool> {
+    match unquote(text).to_ascii_lowercase().as_str() {
+        "1" | "true" | "on" | "yes" | "y" => Some(true),
+        "0" | "false" | "off" | "no" | "n" => Some(false),
+        _ => None,
+    }
+}
+
 /// A number that is neither negative nor NaN, and the letters after it in lower case.
 fn number_and_unit(text: &str) -> Option<(f64, String)> {
     let text = unquote(text);
@@ -151,5 +160,15 @@ mod tests {
         {
             assert_eq!(size(text), None, "{text:?}");
         }
+    }
+
+    #[test]
+    fn switches_are_read_in_either_case() {
+        for (on, off) in
+            [("1", "0"), ("True", "FALSE"), ("on", "'off'"), ("yes\r", " no"), ("Y", "n")]
+        {
+            assert_eq!((switch(on), switch(off)), (Some(true), Some(false)), "{on:?} {off:?}");
+        }
+        assert_eq!(["", "2", "perhaps"].map(switch), [None; 3]);
     }
 }

@@ -76,11 +76,7 @@ pub(super) fn positive(text: &str) -> Result<usize, String> {
 }
 
 pub(super) fn switch(text: &str) -> Result<bool, &'static str> {
-    match word(text).as_str() {
-        "0" | "false" | "no" | "off" => Ok(false),
-        "1" | "true" | "yes" | "on" => Ok(true),
-        _ => Err("expected 0 or 1"),
-    }
+    amdhip_settings::switch(text).ok_or("expected 0 or 1")
 }
 
 pub(super) fn average(text: &str) -> Result<Average, &'static str> {
