@@ -76,6 +76,7 @@ impl CommunicatorOptions {
     /// `HIP_RS_CHECK_AGREEMENT`, or off.
     ///
     /// Every call then blocks until its peers have made theirs. All ranks must use the same value.
+    /// If they do not, [`from_env`](crate::Communicator::from_env) returns `Mismatch` on each.
     pub fn check_agreement(self, check: bool) -> Self {
         Self { check_agreement: Some(check), ..self }
     }

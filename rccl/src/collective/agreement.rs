@@ -65,10 +65,11 @@ fn encode(description: &str) -> Vec<u8> {
 }
 
 fn decode(bytes: &[u8]) -> String {
-    match bytes {
-        [FORMAT, text @ ..] => String::from_utf8_lossy(text).trim_end_matches('\0').to_owned(),
-        _ => "something that this release cannot read".to_owned(),
-    }
+    let text = bytes.strip_prefix(&[FORMAT]).and_then(|text| str::from_utf8(text).ok());
+    let text = text.map(|text| text.trim_end_matches('\0'));
+    text.filter(|text| !text.is_empty() && !text.contains(char::is_control))
+        .unwrap_or("something unreadable (is HIP_RS_CHECK_AGREEMENT the same on every rank?)")
+        .to_owned()
 }
 
 /// The bytes that this rank sends to each peer, then those that it receives from each.
@@ -188,6 +189,19 @@ fn compare_traffic(call: &PlannedCall<'_>, received: &[u8]) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn data_is_not_taken_for_a_description() {
+        assert_eq!(decode(&encode("all_reduce of 4 u32")), "all_reduce of 4 u32");
+        for data in [
+            [1, 0, 0, 0, 1, 0, 0, 0],
+            [1, 0, 0, 0, 0, 0, 0, 0],
+            [1, 255, 7, 7, 7, 7, 7, 7],
+            [65; 8],
+        ] {
+            assert!(decode(&data).contains("HIP_RS_CHECK_AGREEMENT"), "{data:?}");
+        }
+    }
 
     #[test]
     fn the_minority_is_named() {

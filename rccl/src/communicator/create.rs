@@ -121,8 +121,7 @@ impl Communicator {
         let creation = Creation::prepare(options)?;
         // From here on the other ranks must hear a farewell, or they would take an exit for a death.
         exit::install_handler(Stage::Meeting);
-        let (id, mut member) =
-            monitor::meet(job, creation.deadline, creation.options.wants_monitor)?;
+        let (id, mut member) = monitor::meet(job, creation.deadline, &creation.options)?;
         creation.join(device, id, job.rank(), job.size(), &mut member)
     }
 }

@@ -20,6 +20,7 @@ use super::net::card::Card;
 use super::service::Monitor;
 use crate::json::{Json, json_struct};
 use crate::library::UniqueId;
+use crate::options::ResolvedOptions;
 use crate::rendezvous::{Job, Offer, listener};
 
 /// The table of a larger job would not fit in a message.
@@ -47,9 +48,9 @@ fn warn(problem: impl std::fmt::Display) {
 pub(crate) fn meet(
     job: &Job,
     deadline: Deadline,
-    wants_monitor: bool,
+    options: &ResolvedOptions,
 ) -> Result<(UniqueId, Option<Member>)> {
-    let monitor = (wants_monitor && job.size() > 1).then(|| {
+    let monitor = (options.wants_monitor && job.size() > 1).then(|| {
         if job.size() > MOST_RANKS {
             Err(io::Error::other(format!("it takes up to {MOST_RANKS} ranks")))
         } else {
@@ -62,7 +63,12 @@ pub(crate) fn meet(
         invitation.map(|invitation| invitation.to_line()).map_err(warn).ok()
     };
     let offer = monitor.map(|monitor| Offer { machine: monitor.card.machine, invite: &invite });
-    let (id, invitation) = job.exchange(deadline.timeout(), UniqueId::generate, offer)?;
+    let (id, invitation) = job.exchange(
+        deadline.timeout(),
+        UniqueId::generate,
+        Some(options.checks_agreement),
+        offer,
+    )?;
     let member = monitor.zip(invitation).and_then(|(monitor, invitation)| {
         let invitation = Invitation::from_line(&invitation).map_err(io::Error::other);
         invitation

@@ -12,7 +12,7 @@ use super::launcher::assignment::{Assignment, Launcher};
 use super::launcher::environment;
 use super::launcher::location::{self, Location};
 use super::protocol::exchange::{self, Meeting};
-use super::protocol::message::{Arrival, MAX_SIZE, Token};
+use super::protocol::message::{Arrival, Declaration, MAX_SIZE, Token};
 use super::setting_source::SettingSource;
 use super::transport::address::Address;
 use super::transport::endpoint::Endpoint;
@@ -179,21 +179,26 @@ impl Job {
         timeout: Duration,
         generate: impl FnOnce() -> Result<UniqueId>,
     ) -> Result<UniqueId> {
-        self.exchange(timeout, generate, None).map(|(id, _)| id)
+        self.exchange(timeout, generate, None, None).map(|(id, _)| id)
     }
 
-    /// Like `exchange_id`. If every rank makes an offer, all get rank 0's invitation too.
+    /// Like `exchange_id`. If every rank makes an offer, all get rank 0's invitation too. Ranks that
+    /// give `checks_agreement` must give the same value, and only those can make an offer.
     pub(crate) fn exchange(
         &self,
         timeout: Duration,
         generate: impl FnOnce() -> Result<UniqueId>,
+        checks_agreement: Option<bool>,
         offer: Option<Offer<'_>>,
     ) -> Result<Meeting> {
         let Some(endpoint) = &self.endpoint else { return Ok((generate()?, None)) };
         let deadline = Deadline::after(timeout.min(LONGEST_TIMEOUT));
-        let offering = |offer: &Offer<'_>| Token::offering(self.rank, offer.machine);
+        let machine = offer.as_ref().map(|offer| offer.machine);
+        let declaring = |checks_agreement| {
+            Token::declaring(self.rank, Declaration { machine, checks_agreement })
+        };
         let me = Arrival {
-            token: offer.as_ref().map_or_else(Token::random, offering),
+            token: checks_agreement.map_or_else(Token::random, declaring),
             job: self.identity,
             rank: self.rank,
             size: self.size,

@@ -131,6 +131,20 @@ fn outcome(answer: Answer, me: Arrival, title: &str) -> Result<Meeting> {
     }
 }
 
+/// A rank with no agreement check would take the check's messages for data.
+fn compare_settings(first: Arrival, client: Arrival) -> Result<(), String> {
+    let checks = |arrival: Arrival| arrival.declaration().map(|it| it.checks_agreement);
+    let (with, without) = match (checks(first), checks(client)) {
+        (Some(true), Some(false)) => (first.rank, client.rank),
+        (Some(false), Some(true)) => (client.rank, first.rank),
+        _ => return Ok(()),
+    };
+    Err(format!(
+        "rank {with} has the agreement check on, and rank {without} has it off; give \
+         HIP_RS_CHECK_AGREEMENT or check_agreement the same value on every rank"
+    ))
+}
+
 struct Exchange<'a> {
     server: &'a mut dyn Server,
     me: Arrival,
@@ -179,8 +193,8 @@ impl Exchange<'_> {
 
     /// Whether the ranks are on several machines, if each of them offers a monitor.
     fn spans_machines(&self) -> Option<bool> {
-        let own = self.me.token.offer(self.me.rank)?;
-        let mut machines = self.waiting.values().map(|client| client.token.offer(client.rank));
+        let own = self.me.declaration()?.machine?;
+        let mut machines = self.waiting.values().map(|client| client.declaration()?.machine);
         machines.try_fold(false, |spans, machine| Some(spans | (machine? != own)))
     }
 
@@ -193,7 +207,10 @@ impl Exchange<'_> {
                 Change::Arrived(client) => {
                     has_changed = true;
                     self.waiting.insert(client.token, client);
-                    if let Ok(Err(problem)) = self.attendance.as_mut().map(|it| it.arrive(client)) {
+                    if let Ok(attendance) = &mut self.attendance
+                        && let Err(problem) =
+                            attendance.arrive(client).and(compare_settings(self.me, client))
+                    {
                         self.attendance = Err(Answer::Mismatch { rank: client.rank, problem });
                     }
                 }

@@ -15,9 +15,19 @@ pub(crate) const MAX_SIZE: usize = 1 << 20;
 /// The most bytes in a message, with its line feed.
 pub(crate) const MAX_MESSAGE: usize = 4096;
 
-/// The parts of a token that offers a job monitor. The bits between them are a check.
-const RANDOM_BITS: u64 = 0xffff_fff0_0000_0000;
+/// The parts of a token that holds a [`Declaration`].
+const CHECK_BITS: u64 = 0xf_ffff_c000;
+const AGREEMENT_BIT: u64 = 0x2000;
+const MONITOR_BIT: u64 = 0x1000;
 const MACHINE_BITS: u64 = 0xfff;
+
+/// What a rank that is creating a communicator says about itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Declaration {
+    /// Set if it offers a job monitor. A token keeps only the low bits.
+    pub(crate) machine: Option<u32>,
+    pub(crate) checks_agreement: bool,
+}
 
 /// 64 bits that name a job, or one rank's one call of `exchange_id`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,19 +47,25 @@ impl Token {
         Self(text.bytes().fold(0xcbf2_9ce4_8422_2325, step))
     }
 
-    /// A fresh token which says that this rank has a job monitor, and on which machine.
-    pub(crate) fn offering(rank: usize, machine: u32) -> Self {
-        Self::marked(Self::random().0, rank, machine.into())
+    /// A fresh token that holds `declaration`.
+    pub(crate) fn declaring(rank: usize, declaration: Declaration) -> Self {
+        let Declaration { machine, checks_agreement } = declaration;
+        let random = Self::random().0 & !(AGREEMENT_BIT | MONITOR_BIT | MACHINE_BITS);
+        let monitor = machine.map_or(0, |machine| MONITOR_BIT | u64::from(machine) & MACHINE_BITS);
+        Self(random | monitor | if checks_agreement { AGREEMENT_BIT } else { 0 }).with_check(rank)
     }
 
-    /// The machine of a token that [`offering`](Self::offering) made for this rank.
-    pub(crate) fn offer(self, rank: usize) -> Option<u64> {
-        (Self::marked(self.0, rank, self.0) == self).then_some(self.0 & MACHINE_BITS)
+    /// What the token holds, if [`declaring`](Self::declaring) made it for this rank.
+    pub(crate) fn declaration(self, rank: usize) -> Option<Declaration> {
+        (self.with_check(rank) == self).then_some(Declaration {
+            machine: (self.0 & MONITOR_BIT != 0).then_some((self.0 & MACHINE_BITS) as u32),
+            checks_agreement: self.0 & AGREEMENT_BIT != 0,
+        })
     }
 
-    fn marked(random: u64, rank: usize, machine: u64) -> Self {
-        let plain = Self(random & RANDOM_BITS | machine & MACHINE_BITS);
-        Self(plain.0 | Self::of(&format!("{plain} {rank}")).0 & !(RANDOM_BITS | MACHINE_BITS))
+    fn with_check(self, rank: usize) -> Self {
+        let plain = Self(self.0 & !CHECK_BITS);
+        Self(plain.0 | Self::of(&format!("{plain} {rank}")).0 & CHECK_BITS)
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
@@ -71,6 +87,12 @@ pub(crate) struct Arrival {
     pub(crate) job: Token,
     pub(crate) rank: usize,
     pub(crate) size: usize,
+}
+
+impl Arrival {
+    pub(crate) fn declaration(&self) -> Option<Declaration> {
+        self.token.declaration(self.rank)
+    }
 }
 
 /// The server's report of which ranks it is still waiting for.

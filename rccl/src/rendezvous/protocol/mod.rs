@@ -34,9 +34,11 @@
 //! `mismatch`, and the exchange goes on without it.
 //!
 //! The first release has no job monitor, does not know `invite`, and refuses an `arrive` with more
-//! fields. So a rank offers its monitor within its token, which has 28 random bits, 24 check bits and 12
-//! bits that stand for its machine. The check bits are those of the FNV-1a hash of `TOKEN RANK`, taken
-//! with zeros in their place. The server sends `invite` only if every rank has made that offer.
+//! fields. So a rank that is creating a communicator declares its settings within its token. From the
+//! top, that has 28 random bits, 22 check bits, a bit for the agreement check, a bit that offers a monitor,
+//! and 12 bits that stand for the monitor's machine. The check bits are those of the FNV-1a hash of
+//! `TOKEN RANK`, taken with zeros in their place. The server sends `invite` only if every rank offers a
+//! monitor, and `mismatch` if a rank's bit for the agreement check differs from its own.
 //!
 //! `transport::files` and `transport::torch_store` list the file or key of each message.
 
