@@ -82,6 +82,19 @@ impl Transfer {
         found.map(|(side, _)| side.device)
     }
 
+    /// HIP waits for a copy of pageable memory, and for one within a device's host memory.
+    fn blocks(&self) -> bool {
+        let host_memory_of = |side: Side| {
+            memory::find(side.address)
+                .filter(|it| it.kind.is_shared_with_host())
+                .map(|it| it.device)
+        };
+        self.to.pageable
+            || self.from.pageable
+            || host_memory_of(self.from)
+                .is_some_and(|device| host_memory_of(self.to) == Some(device))
+    }
+
     /// # Safety
     /// Pageable memory stays valid for the copy until the work has last run.
     unsafe fn work(self) -> Work {
@@ -134,7 +147,7 @@ impl Transfer {
                 state.stream(stream)?.wait_for(&after);
             }
         }
-        if !capturing && (transfer.to.pageable || transfer.from.pageable) {
+        if !capturing && transfer.blocks() {
             let end = state.stream(stream)?.end();
             drop(state);
             end.synchronize();
