@@ -64,7 +64,6 @@ pub(crate) use arena::GRANULE;
 pub(crate) use direct::{DirectBlock, Placement};
 pub(crate) use footprint::{Claim, Footprint, GraphAllocation};
 pub use graph_pool::GraphPool;
-pub(crate) use graph_pool::PoolBlock;
 pub(crate) use growth::allocate;
 pub(crate) use guarded::{GuardKind, GuardedMemory, GuardedUse};
 pub(crate) use heap::{Heap, Owner};

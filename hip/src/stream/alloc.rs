@@ -69,6 +69,23 @@ impl<S: State> Stream<S> {
         };
         Ok(Buffer::new(&stream.device, allocation, address, len, tag))
     }
+
+    /// Calls `enqueue` with a buffer for the call's own use on this stream. `purpose` goes into the
+    /// error if there is no room for it.
+    pub(crate) fn with_scratch<R>(
+        &self,
+        call: Call,
+        (bytes, purpose): (usize, &str),
+        enqueue: impl FnOnce(&Buffer<u8>) -> Result<R>,
+    ) -> Result<R> {
+        let allocate = |bytes| match self.allocate::<u8>(call, bytes, ()) {
+            Ok(buffer) => Ok((Arc::clone(&buffer.allocation), buffer.address())),
+            Err(error) => Err(error.with_note(format!("{} needs a buffer {purpose}", call.name))),
+        };
+        self.inner.memory.scratch.lend(&self.inner.timeline, bytes, allocate, |allocation, at| {
+            enqueue(&Buffer::new(self.device(), allocation, at, bytes, ()))
+        })
+    }
 }
 
 /// An allocation and its address, if it is empty or belongs to a capture.

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::task::Poll;
 use std::{fmt, mem};
 
+use super::scratch::Scratch;
 use crate::base::sync::lock;
 use crate::base::{Error, Result, process};
 use crate::device::Device;
@@ -28,6 +29,7 @@ pub(crate) struct StreamMemory {
     pool: &'static Pool,
     pub(crate) heap: &'static Heap,
     pub(crate) staging: Staging,
+    pub(crate) scratch: Scratch,
 }
 
 struct Teardown {
@@ -83,6 +85,7 @@ impl StreamState {
             pool,
             heap: pool.claim_heap(timeline.id, Owner::Stream(Arc::clone(&timeline))),
             staging: Staging::default(),
+            scratch: Scratch::default(),
         });
         let destroyed = Arc::default();
         let raw = Arc::new(RawStream { timeline: Arc::clone(&timeline), owner: Mutex::new(owner) });

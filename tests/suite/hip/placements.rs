@@ -12,7 +12,7 @@ use super::idle_memory::{Limited, limited};
 use super::{HOST_FILLS, Page, has_virtual_memory, instantiate, is_before_hip_7};
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::{
-    assert_fails, assert_refused, assert_same, backend, eventually, hold, settle,
+    MOMENT, assert_fails, assert_refused, assert_same, backend, eventually, hold, settle,
 };
 
 /// A quarter of a buffer. Each row then crosses the edge of a small page.
@@ -70,6 +70,16 @@ pub fn groups() -> Vec<Group> {
             )
             .case(
                 Case::new(a_bounce_buffer_is_scratch_of_a_shared_pool)
+                    .needs(HOST_FILLS)
+                    .needs(Need::NOT_NVIDIA),
+            )
+            .case(
+                Case::new(a_full_pool_names_the_bounce_buffer)
+                    .needs(HOST_FILLS)
+                    .needs(Need::NOT_NVIDIA),
+            )
+            .case(
+                Case::new(only_work_within_the_devices_own_host_memory_blocks)
                     .needs(HOST_FILLS)
                     .needs(Need::NOT_NVIDIA),
             )
@@ -205,6 +215,55 @@ fn a_bounce_buffer_has_up_to_one_mebibyte() -> Outcome {
         let [from, to] = foreign_views(len)?;
         let (graph, ()) = stream.capture(|stream| stream.copy(&from, &to))?;
         assert_eq!(graph.node_count()?, 2 * parts);
+    }
+    Ok(())
+}
+
+fn a_full_pool_names_the_bounce_buffer() -> Outcome {
+    let Limited(own) = &limited(2 << 20)?;
+    let (stream, [from, to]) = (own.stream()?, foreign_views(LEN)?);
+    let all = stream.alloc::<u8>(2 << 20)?;
+    assert_fails!(stream.copy(&from, &to), OutOfMemory, "Stream::copy needs a buffer");
+    assert_fails!(stream.download(&to), OutOfMemory, "another device allocated");
+    drop(all);
+    stream.upload_into(&values(), &from)?;
+    stream.copy(&from, &to)?;
+    assert_same(&stream.download(&to)?, &values());
+    Ok(())
+}
+
+fn only_work_within_the_devices_own_host_memory_blocks() -> Outcome {
+    let (devices, stream) = (&Device::all()?[..2], Device::new(1)?.stream()?);
+    let (sources, destinations) = (all_kinds(&stream, devices)?, all_kinds(&stream, devices)?);
+    let is_own_host = |side: &Placed| {
+        ["pinned", "registered", "managed"]
+            .map(|kind| format!("{kind} memory of device 1"))
+            .contains(&side.name)
+    };
+    let is_local = |side: &&Placed| side.buffer.device() == stream.device();
+    for work in [Work::Copy, Work::Rectangle, Work::Upload, Work::Fill, Work::WideFill] {
+        let has_source = matches!(work, Work::Copy | Work::Rectangle);
+        for from in sources.iter().filter(is_local).take(if has_source { usize::MAX } else { 1 }) {
+            for to in destinations.iter().filter(is_local) {
+                let blocks =
+                    is_own_host(to) && work != Work::Fill && (!has_source || is_own_host(from));
+                let enqueue = || work.enqueue(&stream, &from.buffer, &to.buffer);
+                // A first call may load code, which must not wait for a hold.
+                enqueue()?;
+                thread::scope(|scope| {
+                    let (held, call) = (hold(&stream)?, scope.spawn(enqueue));
+                    let what = format!("{work:?} from {} to {} returned", from.name, to.name);
+                    if blocks {
+                        thread::sleep(MOMENT);
+                        assert!(!call.is_finished(), "{what}");
+                    } else {
+                        eventually(&what, || call.is_finished());
+                    }
+                    drop(held);
+                    Outcome::Ok(call.join().unwrap()?)
+                })?;
+            }
+        }
     }
     Ok(())
 }

@@ -2,11 +2,12 @@
 
 use rccl::ReduceOp::{Max, Sum};
 use rccl::hip::emulator::Fault;
-use rccl::hip::{Backend, Buffer, Graph, GraphUpdate, Stream};
+use rccl::hip::{Backend, Buffer, Copy2d, Graph, GraphUpdate, Stream};
 use rccl::{Communicator, Result};
 
 use super::world::{MONITOR, assert_works, fresh, job, shared, triangle};
 use crate::harness::{Case, Group, Need, Outcome, place};
+use crate::hip::foreign_host_memory;
 use crate::support::{Kernels, MOMENT, PATIENCE, assert_fails, assert_same, backend, settle};
 
 /// Of a message that is too large to be sent before it is received.
@@ -28,6 +29,7 @@ pub fn groups() -> Vec<Group> {
                     .needs(Need::NOT_NVIDIA),
             )
             .case(memory_of_a_fork_does_not_wait_for_a_receive)
+            .case(a_calls_scratch_does_not_make_a_fork_wait)
             .case(
                 Case::new(a_full_queue_on_one_branch_does_not_hold_up_another)
                     .needs(Need::NOT_NVIDIA),
@@ -195,6 +197,38 @@ fn memory_of_a_fork_does_not_wait_for_a_receive() -> Outcome {
     })?;
     stream.launch_graph(&graph.instantiate()?)?;
     assert_same(&stream.download(&result)?, &vec![10 + peer as u32; LEN]);
+    Ok(())
+}
+
+/// Rank 1 joins the barrier only once it has the fork's message.
+fn a_calls_scratch_does_not_make_a_fork_wait() -> Outcome {
+    let ([first, second], stream) = two_communicators()?;
+    first.barrier(&stream)?;
+    let (near, far) = (stream.alloc::<u32>(4)?, foreign_host_memory(&stream, 4)?);
+    let scratch_users: [&dyn Fn() -> Result<()>; 3] = [
+        &|| Ok(()),
+        &|| stream.upload_2d(&[1, 2], &near, Copy2d::new(2, 1).destination_pitch(2)),
+        &|| far.iter().try_for_each(|far| stream.upload_into(&[1; 4], far)),
+    ];
+    for (round, use_scratch) in (1..).zip(scratch_users) {
+        if first.rank() == 0 {
+            let graph = record(&stream, || {
+                let side = stream.fork()?;
+                first.stream_barrier(&stream)?;
+                use_scratch()?;
+                let message = stream.alloc::<u32>(1)?;
+                side.fill(&message, round)?;
+                second.send(&side, &message, 1)
+            })?;
+            stream.launch_graph(&graph.instantiate()?)?;
+        } else {
+            second.recv(&stream, &near.slice(..1)?, 0)?;
+            assert_eq!(stream.download(&near)?[0], round);
+            stream
+                .launch_graph(&record(&stream, || first.stream_barrier(&stream))?.instantiate()?)?;
+        }
+        stream.synchronize()?;
+    }
     Ok(())
 }
 

@@ -4,16 +4,16 @@ use std::sync::Barrier;
 use std::thread;
 use std::time::Duration;
 
-use rccl::hip::{Backend, Buffer, Device, Stream, StreamOptions, VirtualBuffer};
+use rccl::hip::{Backend, Buffer, Copy2d, Device, Stream, StreamOptions, VirtualBuffer};
 use rccl::{Communicator, CommunicatorOptions, Feature, ReduceOp};
 
 use super::world::{
     assert_works, capture, each_on_a_thread, emulated, fresh, job, local, on_threads, supports,
     threads,
 };
-use crate::harness::{Case, Group, Need, Outcome};
-use crate::hip::{HOST_FILLS, has_virtual_memory};
-use crate::support::{MOMENT, assert_fails, backend};
+use crate::harness::{Case, Group, Need, Outcome, place};
+use crate::hip::{HOST_FILLS, foreign_host_memory, has_virtual_memory};
+use crate::support::{MOMENT, assert_fails, backend, hold};
 
 const MIB: usize = 1 << 20;
 
@@ -22,6 +22,7 @@ pub fn groups() -> Vec<Group> {
     vec![
         job("memory", 2)
             .case(a_dropped_buffer_does_not_hold_up_a_send)
+            .case(scratch_behind_a_collective_does_not_grow_the_pool)
             .case(Case::new(collectives_take_every_kind_of_memory).needs(HOST_FILLS)),
         Group::new("rccl::memory::one_rank")
             .needs(Need::Rccl)
@@ -178,6 +179,37 @@ fn collectives_take_every_kind_of_memory() -> Outcome {
     }
     comm.all_reduce(&stream, &buffers[1], &buffers[2], ReduceOp::Sum)?;
     assert_eq!([&*managed.read()?, &*registered.read()?], [[12; 4], [6; 4]]);
+    Ok(())
+}
+
+/// Past a bound, a pool that grew would lend that memory again, along with a wait for the collective.
+fn scratch_behind_a_collective_does_not_grow_the_pool() -> Outcome {
+    const LEN: usize = MIB / size_of::<u32>();
+    let (comm, stream) = fresh()?;
+    comm.barrier(&stream)?;
+    let (near, far) = (stream.alloc::<u32>(2 * LEN)?, foreign_host_memory(&stream, LEN)?);
+    let (pinned, data) = (comm.device().alloc_pinned::<u32>(LEN)?, vec![7; LEN]);
+    let step = || {
+        stream.upload_2d(&data, &near, Copy2d::new(2, LEN / 2).destination_pitch(LEN))?;
+        far.iter().try_for_each(|far| stream.copy(&pinned, far))
+    };
+    // Pinning more memory for uploads could wait for the collective.
+    let held = hold(&stream)?;
+    (0..9).try_for_each(|_| step())?;
+    drop(held);
+    stream.synchronize()?;
+    if comm.rank() == 0 {
+        comm.stream_barrier(&stream)?;
+        step()?;
+        let reserved = comm.device().pool_stats()?.bytes_reserved;
+        (0..8).try_for_each(|_| step())?;
+        assert_eq!(comm.device().pool_stats()?.bytes_reserved, reserved);
+    }
+    place().barrier()?;
+    if comm.rank() == 1 {
+        comm.stream_barrier(&stream)?;
+    }
+    assert_eq!(stream.download(&near.slice(LEN..LEN + 2)?)?, [7; 2]);
     Ok(())
 }
 

@@ -18,7 +18,8 @@ use crate::track::Access;
 
 impl<S: State> Stream<S> {
     /// Copies between two buffers of this device, or between one and a pinned buffer. Either side
-    /// can also be a managed buffer.
+    /// can also be a managed buffer. On HIP, a copy within the device's own host memory blocks until
+    /// the stream has run it.
     ///
     /// # Errors
     /// If their lengths or types differ, or if they overlap.

@@ -25,7 +25,8 @@ impl<S: State> Stream<S> {
         self.repeat(Call::here("Stream::zero"), buffer, &[0])
     }
 
-    /// Sets every element to `value`.
+    /// Sets every element to `value`. Unless that repeats every 1, 2 or 4 aligned bytes, it blocks where
+    /// [`upload_into`](Self::upload_into) does.
     #[track_caller]
     #[doc(alias(
         "hipMemsetD8Async",

@@ -39,6 +39,8 @@ impl<S: State> Stream<S> {
     /// `data` has been read when this returns, so it can be changed or dropped at once. The call
     /// blocks while more than 32 MiB of uploads wait on the stream. A graph that captures it
     /// keeps a snapshot: to feed a graph new data, [`copy`](Self::copy) from a pinned buffer.
+    ///
+    /// On HIP, an upload into a view of the device's own host memory blocks until the stream has run it.
     #[track_caller]
     #[doc(alias(
         "hipMemcpy",

@@ -41,8 +41,13 @@ impl<S: State> Stream<S> {
                 let target = target.slice(..packed.len())?;
                 self.upload_bytes(call, bytemuck::cast_slice(&packed), &target)?;
             } else {
-                let shape = Copy2d::new(rows, width).destination_pitch(destination_pitch);
-                self.copy_2d(&self.upload(&packed)?, &target, shape)?;
+                let (packed, size) = (bytemuck::cast_slice(&packed), size_of::<T>());
+                let shape =
+                    Copy2d::new(rows, width * size).destination_pitch(destination_pitch * size);
+                self.with_scratch(call, (packed.len(), "for the packed rows"), |scratch| {
+                    self.upload_bytes(call, packed, scratch)?;
+                    self.copy_2d(scratch, &target.to_bytes(), shape)
+                })?;
             }
         }
         Ok(())

@@ -36,6 +36,13 @@ impl Capture {
         })
     }
 
+    /// Keeps an allocation from being reused until the capture ends.
+    pub(crate) fn hold(&self, allocation: Arc<Allocation>) {
+        if let Some(state) = &mut *self.state.lock() {
+            state.held.push(allocation);
+        }
+    }
+
     /// A host closure has its memory to itself, so it is ordered with the other branches' uses.
     pub(crate) fn use_guarded(
         &self,
@@ -77,7 +84,7 @@ impl Capture {
                         self.add_edge(state, ORIGIN, member)?;
                     }
                     if !captured.is_held.swap(true, Ordering::Relaxed) {
-                        state.held_blocks.push(Arc::clone(&captured.block));
+                        state.held.push(Arc::clone(&captured.block) as _);
                     }
                 }
                 Some(_) => {}

@@ -29,7 +29,7 @@ pub(crate) use rules::{allow_host_wait, containing, refuse_if_capturing, require
 use crate::base::sync::{SpinMutex, lock};
 use crate::base::{Call, CaptureRule, CaptureStart, Error, Result, process};
 use crate::driver::{Context, RawEvent, ffi};
-use crate::memory::{Allocation, GraphPool, GuardedUse, PoolBlock};
+use crate::memory::{Allocation, GraphPool, GuardedUse};
 use crate::submit::StreamState;
 use crate::track::device_wide::CaptureProtection;
 use crate::track::{EnqueueGuard, Id, Sequence, Timeline, Timestamp, Wait};
@@ -93,8 +93,9 @@ pub(crate) struct CaptureState {
     written: FxHashMap<usize, Weak<Allocation>>,
     /// For each guarded memory, by address: how each member has used it.
     guarded_users: FxHashMap<usize, BTreeMap<usize, GuardedUse>>,
-    /// Blocks that forks used. Nothing orders their reuse, so they are not reused.
-    held_blocks: Vec<Arc<PoolBlock>>,
+    /// Memory that the capture must not reuse: scratch, and the blocks that forks used, since nothing
+    /// orders their reuse.
+    held: Vec<Arc<dyn Send + Sync>>,
 }
 
 impl Capture {
@@ -156,7 +157,7 @@ impl Capture {
                 collectives: Collectives::default(),
                 written: FxHashMap::default(),
                 guarded_users: FxHashMap::default(),
-                held_blocks: Vec::new(),
+                held: Vec::new(),
             })),
         });
         lock(&capture.members).push(origin);

@@ -21,8 +21,14 @@ pub(super) fn declare<'env>(
 ) -> Result<()> {
     let (state, plan) = (call.state(), &call.plan);
     state.check_open()?;
-    if work.is_capturing() && state.size > 1 {
-        state.library.require(Feature::Capture)?;
+    if work.is_capturing() {
+        if state.size > 1 {
+            state.library.require(Feature::Capture)?;
+        }
+        if plan.operation.kind == OperationKind::Barrier {
+            // The user cannot see its buffer. A branch that got that next would wait for the barrier.
+            plan.buffers().for_each(|buffer| work.retain(Arc::new(buffer.clone())));
+        }
     }
     for step in &plan.steps {
         step.primitive.require(state.library)?;
