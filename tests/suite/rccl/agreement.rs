@@ -24,8 +24,8 @@ pub fn groups() -> Vec<Group> {
             .case(a_mismatch_leaves_a_capture_intact)
             .case(uneven_counts_are_compared_pair_by_pair)
             .case(a_receiver_names_its_sender),
-        job("agreement::unequal", 3).case(ranks_must_agree_on_checking),
-        job("agreement::unequal::unmonitored", 3)
+        job("agreement::unequal", 2).case(ranks_must_agree_on_checking),
+        job("agreement::unequal::unmonitored", 2)
             .env(MONITOR, 0)
             .case(ranks_must_agree_on_checking),
         threads("agreement", 4).case(one_thread_checks_all_its_ranks),
@@ -48,14 +48,13 @@ fn assert_names(result: Result<()>, odd: &[usize], words: &[&str]) {
 
 /// A rank with no check would take the check's messages for its data.
 fn ranks_must_agree_on_checking() -> Outcome {
-    for (others_check, words) in [
-        (false, "rank 2 has the agreement check on, and rank 0 has it off"),
-        (true, "rank 0 has the agreement check on, and rank 2 has it off"),
-    ] {
-        let checks = others_check != (place().rank == 2);
+    for (with, without) in [(0, 1), (1, 0)] {
+        let words =
+            format!("rank {with} has the agreement check on, and rank {without} has it off");
+        let checks = place().rank == with;
         let created =
             Communicator::from_env_with(&CommunicatorOptions::new().check_agreement(checks));
-        assert_fails!(created, Mismatch, words);
+        assert_fails!(created, Mismatch, &words);
         place().barrier()?;
     }
     let (comm, stream) = fresh()?;
