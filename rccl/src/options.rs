@@ -75,8 +75,9 @@ impl CommunicatorOptions {
     /// [`Mismatch`](hip::ErrorKind::Mismatch) naming those that differ. By default
     /// `HIP_RS_CHECK_AGREEMENT`, or off.
     ///
-    /// Every call then blocks until its peers have made theirs. All ranks must use the same value.
-    /// If they do not, [`from_env`](crate::Communicator::from_env) returns `Mismatch` on each.
+    /// Every call then blocks until its peers have made theirs. All ranks must use the same value, or
+    /// some get wrong data. [`from_env`](crate::Communicator::from_env) checks that, except for ranks
+    /// of release 0.1.0.
     pub fn check_agreement(self, check: bool) -> Self {
         Self { check_agreement: Some(check), ..self }
     }

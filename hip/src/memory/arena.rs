@@ -183,6 +183,10 @@ impl Arena {
         Segment { address: free.address, size: free.size }
     }
 
+    pub(super) fn address_of(&self, block: BlockId) -> usize {
+        self.nodes[block.index as usize].address
+    }
+
     pub(super) fn size_of(&self, block: BlockId) -> usize {
         self.nodes[block.index as usize].size
     }

@@ -272,6 +272,20 @@ impl Heap {
         }
     }
 
+    /// Takes the smallest deferred block that suits `size`, for work that stays on the owner's stream
+    /// and so inherits no wait. Without this, each call behind a collective would defer one more.
+    pub(crate) fn take_deferred(&self, size: usize) -> Option<Block> {
+        let mut heap = self.0.lock();
+        let Tier { arena, deferred, bytes_deferred, .. } = heap.tier_for(size);
+        let sized =
+            deferred.iter().map(|&Reverse((last_use, id))| (arena.size_of(id), id, last_use));
+        let suits = size..=size.max(SEGMENT_STEP);
+        let (taken, id, last_use) = sized.filter(|(found, ..)| suits.contains(found)).min()?;
+        deferred.retain(|Reverse((_, other))| *other != id);
+        *bytes_deferred -= taken;
+        Some(Block { id, address: arena.address_of(id), last_use })
+    }
+
     /// Notes that a block's first use was on a stream other than the owner.
     pub(super) fn note_use_by_other(&self, block: BlockId, owner_id: Id) {
         let mut heap = self.0.lock();

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Stream;
-use crate::base::{Call, DType, Dyn, Element, Result, State, process};
+use crate::base::{Call, DType, Dyn, Element, ErrorKind, Result, State, process};
 use crate::buffer::{Buffer, byte_size};
-use crate::memory::{self, Allocation, GRANULE, Source};
-use crate::submit::capture;
+use crate::memory::{self, Allocation, Block, GRANULE, Source};
+use crate::submit::{Capture, capture};
 use crate::track::Timeline;
 
 impl<S: State> Stream<S> {
@@ -70,20 +70,26 @@ impl<S: State> Stream<S> {
         Ok(Buffer::new(&stream.device, allocation, address, len, tag))
     }
 
-    /// Calls `enqueue` with a buffer for the call's own use on this stream. `purpose` goes into the
-    /// error if there is no room for it.
-    pub(crate) fn with_scratch<R>(
-        &self,
-        call: Call,
-        (bytes, purpose): (usize, &str),
-        enqueue: impl FnOnce(&Buffer<u8>) -> Result<R>,
-    ) -> Result<R> {
-        let allocate = |bytes| match self.allocate::<u8>(call, bytes, ()) {
-            Ok(buffer) => Ok((Arc::clone(&buffer.allocation), buffer.address())),
-            Err(error) => Err(error.with_note(format!("{} needs a buffer {purpose}", call.name))),
+    /// A buffer that a call needs for itself, and uses only on this stream. It is not empty. `purpose`
+    /// goes into the error if there is no room.
+    pub(crate) fn scratch(&self, call: Call, bytes: usize, purpose: &str) -> Result<Buffer<u8>> {
+        process::ensure_usable()?;
+        let (timeline, heap) = (&self.inner.timeline, self.inner.memory.heap);
+        let reuse =
+            |block: Block| Ok((Allocation::pooled(timeline, heap, block, None), block.address));
+        let special = match capture_of(timeline) {
+            Some(capture) => Some(capture.allocate_scratch(timeline, bytes)),
+            None => heap.take_deferred(bytes).map(reuse),
         };
-        self.inner.memory.scratch.lend(&self.inner.timeline, bytes, allocate, |allocation, at| {
-            enqueue(&Buffer::new(self.device(), allocation, at, bytes, ()))
+        let buffer = match special {
+            Some(found) => found.map(|(it, at)| Buffer::new(self.device(), it, at, bytes, ())),
+            None => self.allocate(call, bytes, ()),
+        };
+        buffer.map_err(|error| match error.kind() {
+            ErrorKind::OutOfMemory { .. } => {
+                error.with_note(format!("{} needs a buffer {purpose}", call.name))
+            }
+            _ => error,
         })
     }
 }
@@ -95,6 +101,10 @@ fn outside_heap(timeline: &Timeline, bytes: usize) -> Option<Result<(Arc<Allocat
     if bytes == 0 {
         return Some(Ok((Allocation::new(Source::Empty), 0)));
     }
-    let capture = capture::containing(timeline).filter(|capture| capture.is_inside())?;
-    Some(capture.allocate(timeline, bytes))
+    Some(capture_of(timeline)?.allocate(timeline, bytes))
+}
+
+/// The capture that this thread is recording on that stream.
+fn capture_of(timeline: &Timeline) -> Option<Arc<Capture>> {
+    capture::containing(timeline).filter(|capture| capture.is_inside())
 }

@@ -9,7 +9,6 @@
 //! 5. Dropping the submission publishes the ticket.
 //!
 //! [`StreamState`] is what the clones of a stream share. [`capture`] holds the open captures.
-//! [`scratch`] lends a call the device memory that it needs for itself.
 //!
 //! # Invariants
 //!
@@ -28,7 +27,6 @@
 //! | `Capture::state` | what the capture has recorded; taken before a timeline's `fences` | yes |
 //! | `rules::OPEN` | the list of open captures | no |
 //! | `Capture::members` | the capture's streams; taken after `state` or `OPEN` | no |
-//! | `Scratch` | a stream's idle scratch; no other lock is taken under it | no |
 //!
 //! `ONE_FAILED_AT_A_TIME` is held by a helper while it destroys a failed stream.
 //!
@@ -41,7 +39,6 @@ pub(crate) mod capture;
 mod cooperative;
 mod memory_use;
 mod operand;
-mod scratch;
 pub(crate) mod stream_state;
 mod submission;
 

@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::task::Poll;
 use std::{fmt, mem};
 
-use super::scratch::Scratch;
 use crate::base::sync::lock;
 use crate::base::{Error, Result, process};
 use crate::device::Device;
@@ -29,7 +28,6 @@ pub(crate) struct StreamMemory {
     pool: &'static Pool,
     pub(crate) heap: &'static Heap,
     pub(crate) staging: Staging,
-    pub(crate) scratch: Scratch,
 }
 
 struct Teardown {
@@ -85,7 +83,6 @@ impl StreamState {
             pool,
             heap: pool.claim_heap(timeline.id, Owner::Stream(Arc::clone(&timeline))),
             staging: Staging::default(),
-            scratch: Scratch::default(),
         });
         let destroyed = Arc::default();
         let raw = Arc::new(RawStream { timeline: Arc::clone(&timeline), owner: Mutex::new(owner) });
@@ -126,7 +123,7 @@ impl StreamState {
     }
 
     /// Fails and closes a stream that the driver left in a broken capture. Only destroying it ends
-    /// that capture, so `protection` lasts until then.
+    /// that capture, so `protection` lasts until then, or until only a [`KeptStream`] is left.
     pub(crate) fn poison(
         &self,
         guard: &EnqueueGuard<'_>,

@@ -292,5 +292,9 @@ fn columns_upload_from_a_slice() -> Outcome {
         "the source has 6"
     );
     assert_fails!(upload(&stream, 6, Copy2d::new(3, 2)), InvalidArgument, "the destination has 4");
+    let (_graph, unfilled) = stream.clone().capture(|cap| cap.alloc_zeroed::<u32>(4))?;
+    let refused = stream.upload_2d(&[1, 2], &unfilled, Copy2d::new(2, 1).destination_pitch(2));
+    let error = refused.unwrap_err().to_string();
+    assert!(error.contains("upload_2d") && error.contains(file!()), "{error}");
     Ok(())
 }

@@ -204,6 +204,11 @@ fn scratch_behind_a_collective_does_not_grow_the_pool() -> Outcome {
         let reserved = comm.device().pool_stats()?.bytes_reserved;
         (0..8).try_for_each(|_| step())?;
         assert_eq!(comm.device().pool_stats()?.bytes_reserved, reserved);
+        // The scratch could not make room for this, so it must not wait for the barrier.
+        comm.device().set_pool_limit(Some(reserved))?;
+        let refused = stream.alloc::<u8>(reserved);
+        comm.device().set_pool_limit(None)?;
+        assert_fails!(refused, OutOfMemory);
     }
     place().barrier()?;
     if comm.rank() == 1 {

@@ -16,7 +16,7 @@ use crate::track::Access;
 /// A larger copy goes in parts, so that it needs little of the device's memory.
 const MOST_BYTES: usize = 1 << 20;
 const PURPOSE: &str =
-    "on its stream's device, since one side is host memory and another device allocated a side";
+    "on its device, since it copies host memory and another device allocated a side";
 
 /// Whether one side is host memory, and the other was allocated by a device that is not `own`.
 #[inline]
@@ -93,7 +93,8 @@ impl<S: State> Stream<S> {
             [shape.width, shape.source_pitch, shape.destination_pitch].map(|count| count * size);
         let most_width = row_bytes.min(MOST_BYTES);
         let most_rows = shape.rows.min(MOST_BYTES / most_width);
-        let copy_parts = |work: &mut Submission<'_>, bounce: &Buffer<u8>| {
+        let bounce = self.scratch(call, most_rows * most_width, PURPOSE)?;
+        self.submit(call, |work| {
             work.declare_copy(source, destination, reach)?;
             work.declare(bounce.span().operand, Access::Write, reach)?;
             for row in (0..shape.rows).step_by(most_rows) {
@@ -114,19 +115,16 @@ impl<S: State> Stream<S> {
                 }
             }
             Ok(())
-        };
-        self.with_scratch(call, (most_rows * most_width, PURPOSE), |bounce| {
-            self.submit(call, |work| copy_parts(work, bounce))
         })
     }
 
     pub(super) fn bounce_upload(&self, call: Call, data: &[u8], buffer: &Buffer<u8>) -> Result<()> {
+        let bounce = self.scratch(call, data.len().min(MOST_BYTES), PURPOSE)?;
         data.chunks(MOST_BYTES).enumerate().try_for_each(|(index, part)| {
+            let between = bounce.slice(..part.len())?;
+            self.upload_bytes(call, part, &between)?;
             let to = buffer.span().bytes(index * MOST_BYTES, part.len());
-            self.with_scratch(call, (part.len(), PURPOSE), |bounce| {
-                self.upload_bytes(call, part, bounce)?;
-                self.copy_within(call, &bounce.span(), &to, Reach::OwnDevice)
-            })
+            self.copy_within(call, &between.span(), &to, Reach::OwnDevice)
         })
     }
 
@@ -136,12 +134,12 @@ impl<S: State> Stream<S> {
         buffer: &Buffer<u8>,
         room: &mut [MaybeUninit<u8>],
     ) -> Result<()> {
+        let bounce = self.scratch(call, room.len().min(MOST_BYTES), PURPOSE)?;
         room.chunks_mut(MOST_BYTES).enumerate().try_for_each(|(index, part)| {
+            let between = bounce.slice(..part.len())?;
             let from = buffer.span().bytes(index * MOST_BYTES, part.len());
-            self.with_scratch(call, (part.len(), PURPOSE), |bounce| {
-                self.copy_within(call, &from, &bounce.span(), Reach::OwnDevice)?;
-                self.download_bytes(call, bounce, part)
-            })
+            self.copy_within(call, &from, &between.span(), Reach::OwnDevice)?;
+            self.download_bytes(call, &between, part)
         })
     }
 
@@ -152,16 +150,15 @@ impl<S: State> Stream<S> {
         pattern: &[u8],
     ) -> Result<()> {
         let most = buffer.len().min((MOST_BYTES / pattern.len()).max(1) * pattern.len());
-        self.with_scratch(call, (most, PURPOSE), |bounce| {
-            self.repeat(call, bounce, pattern)?;
-            self.submit(call, |work| {
-                work.declare_copy(&bounce.span(), &buffer.span(), Reach::OwnDevice)?;
-                (0..buffer.len()).step_by(most).try_for_each(|start| {
-                    let len = most.min(buffer.len() - start);
-                    let (from, to) = (bounce.span().bytes(0, len), buffer.span().bytes(start, len));
-                    // SAFETY: both are declared, and have that length.
-                    unsafe { work.copy_rows(&from, &to, Copy2d::new(1, len)) }
-                })
+        let bounce = self.scratch(call, most, PURPOSE)?;
+        self.repeat(call, &bounce, pattern)?;
+        self.submit(call, |work| {
+            work.declare_copy(&bounce.span(), &buffer.span(), Reach::OwnDevice)?;
+            (0..buffer.len()).step_by(most).try_for_each(|start| {
+                let len = most.min(buffer.len() - start);
+                let (from, to) = (bounce.span().bytes(0, len), buffer.span().bytes(start, len));
+                // SAFETY: both are declared, and have that length.
+                unsafe { work.copy_rows(&from, &to, Copy2d::new(1, len)) }
             })
         })
     }

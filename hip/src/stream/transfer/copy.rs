@@ -136,7 +136,7 @@ impl<S: State> Stream<S> {
         }
     }
 
-    fn copy_rectangle<T: Element>(
+    pub(super) fn copy_rectangle<T: Element>(
         &self,
         call: Call,
         mut source: Span<'_, T>,

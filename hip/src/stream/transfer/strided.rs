@@ -4,9 +4,10 @@ use bytemuck::Pod;
 
 use super::shape::Copy2d;
 use crate::base::{Call, Result, State};
-use crate::buffer::Buffer;
+use crate::buffer::{AsSpan, Buffer};
 use crate::memory::CHUNK;
 use crate::stream::Stream;
+use crate::submit::Reach;
 
 impl<S: State> Stream<S> {
     /// Enqueues copying a rectangle of `data` into `buffer`, such as some columns of a matrix. Only
@@ -44,10 +45,10 @@ impl<S: State> Stream<S> {
                 let (packed, size) = (bytemuck::cast_slice(&packed), size_of::<T>());
                 let shape =
                     Copy2d::new(rows, width * size).destination_pitch(destination_pitch * size);
-                self.with_scratch(call, (packed.len(), "for the packed rows"), |scratch| {
-                    self.upload_bytes(call, packed, scratch)?;
-                    self.copy_2d(scratch, &target.to_bytes(), shape)
-                })?;
+                let (scratch, target) =
+                    (self.scratch(call, packed.len(), "for the packed rows")?, target.to_bytes());
+                self.upload_bytes(call, packed, &scratch)?;
+                self.copy_rectangle(call, scratch.span(), target.span(), shape, Reach::OwnDevice)?;
             }
         }
         Ok(())

@@ -96,7 +96,8 @@ impl Capture {
         lock(&self.protection).take();
         drop(mem::take(&mut *lock(&self.members)));
         state.events.drain(..).for_each(RawEvent::destroy);
-        state.held.clear();
+        state.held_blocks.clear();
+        state.scratch.clear();
         let CaptureState { resources, sequences, collectives, .. } = &mut state;
         resources.sequences = mem::take(sequences).into_keys().collect();
         resources.collectives = mem::take(&mut collectives.ended);

@@ -36,11 +36,29 @@ impl Capture {
         })
     }
 
-    /// Keeps an allocation from being reused until the capture ends.
-    pub(crate) fn hold(&self, allocation: Arc<Allocation>) {
-        if let Some(state) = &mut *self.state.lock() {
-            state.held.push(allocation);
+    /// Like [`allocate`](Self::allocate), for a call's own use on that stream.
+    pub(crate) fn allocate_scratch(
+        &self,
+        timeline: &Timeline,
+        bytes: usize,
+    ) -> Result<(Arc<Allocation>, usize)> {
+        let member = self.position_of(timeline).unwrap_or(ORIGIN);
+        let reuse = |allocation: &Arc<Allocation>| {
+            let range = &allocation.graph_allocation()?.block.range;
+            let is_free = Arc::strong_count(allocation) == 1;
+            (is_free && range.len() >= bytes).then(|| (Arc::clone(allocation), range.start))
+        };
+        let earlier = self.with_state(|state| {
+            Ok(state.scratch.entry(member).or_default().iter().find_map(reuse))
+        })?;
+        if let Some(earlier) = earlier {
+            return Ok(earlier);
         }
+        let (allocation, address) = self.allocate(timeline, bytes)?;
+        self.with_state(|state| {
+            state.scratch.entry(member).or_default().push(Arc::clone(&allocation));
+            Ok((allocation, address))
+        })
     }
 
     /// A host closure has its memory to itself, so it is ordered with the other branches' uses.
@@ -84,7 +102,7 @@ impl Capture {
                         self.add_edge(state, ORIGIN, member)?;
                     }
                     if !captured.is_held.swap(true, Ordering::Relaxed) {
-                        state.held.push(Arc::clone(&captured.block) as _);
+                        state.held_blocks.push(Arc::clone(&captured.block));
                     }
                 }
                 Some(_) => {}

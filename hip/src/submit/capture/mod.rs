@@ -29,7 +29,7 @@ pub(crate) use rules::{allow_host_wait, containing, refuse_if_capturing, require
 use crate::base::sync::{SpinMutex, lock};
 use crate::base::{Call, CaptureRule, CaptureStart, Error, Result, process};
 use crate::driver::{Context, RawEvent, ffi};
-use crate::memory::{Allocation, GraphPool, GuardedUse};
+use crate::memory::{Allocation, GraphPool, GuardedUse, PoolBlock};
 use crate::submit::StreamState;
 use crate::track::device_wide::CaptureProtection;
 use crate::track::{EnqueueGuard, Id, Sequence, Timeline, Timestamp, Wait};
@@ -93,9 +93,11 @@ pub(crate) struct CaptureState {
     written: FxHashMap<usize, Weak<Allocation>>,
     /// For each guarded memory, by address: how each member has used it.
     guarded_users: FxHashMap<usize, BTreeMap<usize, GuardedUse>>,
-    /// Memory that the capture must not reuse: scratch, and the blocks that forks used, since nothing
-    /// orders their reuse.
-    held: Vec<Arc<dyn Send + Sync>>,
+    /// Blocks that forks used. Nothing orders their reuse, so they are not reused.
+    held_blocks: Vec<Arc<PoolBlock>>,
+    /// For each member, the buffers that its calls have needed for themselves. A fork that got one of
+    /// them next would wait for those calls, so only that member's calls reuse them.
+    scratch: FxHashMap<usize, Vec<Arc<Allocation>>>,
 }
 
 impl Capture {
@@ -157,7 +159,8 @@ impl Capture {
                 collectives: Collectives::default(),
                 written: FxHashMap::default(),
                 guarded_users: FxHashMap::default(),
-                held: Vec::new(),
+                held_blocks: Vec::new(),
+                scratch: FxHashMap::default(),
             })),
         });
         lock(&capture.members).push(origin);
