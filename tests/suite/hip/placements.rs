@@ -63,28 +63,17 @@ pub fn groups() -> Vec<Group> {
                     a_stalled_copy_holds_up_no_other_stream(is_captured)
                 })
             }))
-            .case(
-                Case::new(a_bounce_buffer_has_up_to_one_mebibyte)
-                    .needs(HOST_FILLS)
-                    .needs(Need::NOT_NVIDIA),
-            )
-            .case(
-                Case::new(a_bounce_buffer_is_scratch_of_a_shared_pool)
-                    .needs(HOST_FILLS)
-                    .needs(Need::NOT_NVIDIA),
-            )
-            .case(
-                Case::new(a_full_pool_names_the_bounce_buffer)
-                    .needs(HOST_FILLS)
-                    .needs(Need::NOT_NVIDIA),
-            )
-            .case(
-                Case::new(only_work_within_the_devices_own_host_memory_blocks)
-                    .needs(HOST_FILLS)
-                    .needs(Need::NOT_NVIDIA),
-            )
             .case(Case::new(a_guard_sees_all_of_a_large_copy_or_none).needs(HOST_FILLS))
             .case(Case::new(large_transfers_with_another_devices_host_memory).needs(HOST_FILLS)),
+        Group::new("hip::placements::host_copies_on_hip")
+            .needs(Need::Devices(2))
+            .needs(HOST_FILLS)
+            .needs(Need::NOT_NVIDIA)
+            .env("GPU_MAX_HW_QUEUES", 24)
+            .case(a_bounce_buffer_has_up_to_one_mebibyte)
+            .case(a_bounce_buffer_is_scratch_of_a_shared_pool)
+            .case(a_full_pool_names_the_bounce_buffer)
+            .case(only_work_within_the_devices_own_host_memory_blocks),
     ]
 }
 
