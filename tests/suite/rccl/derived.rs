@@ -1,5 +1,9 @@
 //! Splitting and shrinking.
 
+use std::pin::pin;
+use std::sync::{Arc, Barrier};
+use std::task::{Context, Wake, Waker};
+
 use rccl::Communicator;
 use rccl::ReduceOp::Sum;
 use rccl::hip::{CaptureRule, Stream};
@@ -9,7 +13,7 @@ use super::world::{
     DEADLINE, MONITOR, assert_works, capture, fresh, in_time, job, on_threads, shared, threads,
 };
 use crate::harness::{Case, End, Group, Need, Outcome, place};
-use crate::support::{MOMENT, PATIENCE, assert_fails, assert_refused};
+use crate::support::{MOMENT, PATIENCE, assert_fails, assert_refused, hold};
 
 const SHRINK: Need = Need::RcclVersion(2, 27);
 
@@ -37,7 +41,12 @@ pub fn groups() -> Vec<Group> {
             .env(MONITOR, 0)
             .needs(SHRINK)
             .case(Case::named("shrink_drops_a_rank", || shared().and_then(shrink)))
-            .case(Case::new(survivors_go_on_without_a_silent_rank).leaking()),
+            .case(Case::new(survivors_go_on_without_a_silent_rank).leaking())
+            .case(
+                Case::new(a_shrink_lends_no_memory_that_it_may_still_write)
+                    .needs(Need::Emulator)
+                    .leaking(),
+            ),
         killed("derived::killed")
             .case(Case::new(survivors_abort_after_the_news).ending(2, End::Killed)),
         killed("derived::killed::monitored")
@@ -107,6 +116,38 @@ fn survivors_go_on_without_a_silent_rank() -> Outcome {
     if comm.rank() != 2 {
         go_on_without_rank_2(&comm, &stream)?;
     }
+    place().barrier()
+}
+
+/// With the polling thread stalled, nothing notices that the shrink's own work has ended. The emulator
+/// reports a race if a new stream gets that work's memory.
+fn a_shrink_lends_no_memory_that_it_may_still_write() -> Outcome {
+    struct Stall(Barrier);
+    impl Wake for Stall {
+        fn wake(self: Arc<Self>) {
+            self.0.wait();
+            self.0.wait();
+        }
+    }
+    let (comm, stream) = fresh()?;
+    assert_works(&comm, &stream)?;
+    let (held, stall) = (hold(&stream)?, Arc::new(Stall(Barrier::new(2))));
+    let (future, waker) = (pin!(stream.record_event()?.into_future()), Waker::from(stall.clone()));
+    assert!(future.poll(&mut Context::from_waker(&waker)).is_pending());
+    drop(held);
+    stall.0.wait();
+    place().barrier()?;
+    if comm.rank() == 0 {
+        comm.all_reduce_in_place(&stream, &stream.upload(&[1_u32])?, Sum)?;
+    }
+    if comm.rank() != 2 {
+        let child = comm.abort_and_shrink(&[2])?;
+        // Each new stream takes one of the idle segments.
+        let take = |_| comm.device().stream()?.alloc_zeroed::<u32>(1);
+        let _taken = (0..8).map(take).collect::<rccl::Result<Vec<_>>>()?;
+        assert_works(&child, &comm.device().stream()?)?;
+    }
+    stall.0.wait();
     place().barrier()
 }
 
