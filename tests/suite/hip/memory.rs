@@ -125,11 +125,14 @@ fn sizes_that_overflow_are_refused() -> Outcome {
 }
 
 fn alignment_beyond_the_pools_is_refused() -> Outcome {
-    assert_fails!(
-        device()?.stream()?.alloc::<super::Page>(1),
-        InvalidArgument,
-        "256 bytes, not 4096"
-    );
+    #[derive(Clone, Copy)]
+    #[repr(C, align(512))]
+    struct Page([u8; 512]);
+    // SAFETY: it is bytes with no padding.
+    unsafe impl hip::bytemuck::Zeroable for Page {}
+    // SAFETY: as above.
+    unsafe impl hip::Pod for Page {}
+    assert_fails!(device()?.stream()?.alloc::<Page>(1), InvalidArgument, "256 bytes, not 512");
     Ok(())
 }
 

@@ -113,12 +113,3 @@ pub fn foreign_host_memory(stream: &Stream, len: usize) -> hip::Result<Option<hi
     let other = hip::Device::all()?.into_iter().find(|other| other != own && !is_before_hip_7());
     other.map(|other| Ok(other.alloc_pinned(len)?.device_view(own))).transpose()
 }
-
-/// An element that is aligned more strictly than a buffer of the device can be.
-#[derive(Clone, Copy)]
-#[repr(C, align(4096))]
-struct Page([u8; 4096]);
-// SAFETY: it is bytes with no padding.
-unsafe impl hip::bytemuck::Zeroable for Page {}
-// SAFETY: as above.
-unsafe impl hip::Pod for Page {}

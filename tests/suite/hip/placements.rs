@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use rccl::hip::{
     Backend, Buffer, CaptureOptions, CaptureRule, Copy2d, Device, GraphExec, GraphUpdate, Result,
-    Stream, VirtualBuffer, ext,
+    Stream, VirtualBuffer, bytemuck, ext,
 };
 
 use super::idle_memory::{Limited, limited};
-use super::{HOST_FILLS, Page, has_virtual_memory, instantiate, is_before_hip_7};
+use super::{HOST_FILLS, has_virtual_memory, instantiate, is_before_hip_7};
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::{
     MOMENT, assert_fails, assert_refused, assert_same, backend, eventually, hold, settle,
@@ -129,7 +129,16 @@ fn a_stalled_copy_holds_up_no_other_stream(is_captured: bool) -> Outcome {
     Ok(())
 }
 
+/// The elements are aligned more strictly than a buffer of the device can be.
 fn a_guard_sees_all_of_a_large_copy_or_none() -> Outcome {
+    #[derive(Clone, Copy)]
+    #[repr(C, align(4096))]
+    struct Page([u8; 4096]);
+    // SAFETY: it is only bytes.
+    unsafe impl bytemuck::Zeroable for Page {}
+    // SAFETY: as above.
+    unsafe impl bytemuck::Pod for Page {}
+
     let (stream, other) = (Device::new(0)?.stream()?, Device::new(1)?);
     let pages = |value| other.register_host(vec![Page([value; 4096]); 1000]);
     let (sources, destination) = ([pages(1)?, pages(2)?], pages(0)?);
