@@ -107,9 +107,8 @@ pub fn is_before_hip_7() -> bool {
         && rccl::hip::Runtime::get().unwrap().version().major < 7
 }
 
-/// A view for the stream of host memory that another device allocated, if copies can have one.
-pub fn foreign_host_memory(stream: &Stream, len: usize) -> hip::Result<Option<hip::Buffer<u32>>> {
-    let own = stream.device();
+/// A view for `own` of host memory that another device allocated, if copies can have one.
+pub fn foreign_host_memory(own: &hip::Device, len: usize) -> hip::Result<Option<hip::Buffer<u32>>> {
     let other = hip::Device::all()?.into_iter().find(|other| other != own && !is_before_hip_7());
     other.map(|other| Ok(other.alloc_pinned(len)?.device_view(own))).transpose()
 }

@@ -9,7 +9,7 @@ use rccl::hip::{
 };
 
 use super::idle_memory::{Limited, limited};
-use super::{HOST_FILLS, has_virtual_memory, instantiate, is_before_hip_7};
+use super::{HOST_FILLS, foreign_host_memory, has_virtual_memory, instantiate, is_before_hip_7};
 use crate::harness::{Case, Group, Need, Outcome};
 use crate::support::{
     MOMENT, assert_fails, assert_refused, assert_same, backend, eventually, hold, settle,
@@ -201,8 +201,7 @@ fn large_transfers_with_another_devices_host_memory() -> Outcome {
 
 /// Two views, for device 0, of host memory that device 1 allocated.
 fn foreign_views(len: usize) -> Result<[Buffer<u32>; 2]> {
-    let (own, other) = (Device::new(0)?, Device::new(1)?);
-    let view = || other.alloc_pinned(len).map(|pinned| pinned.device_view(&own));
+    let view = || foreign_host_memory(&Device::new(0)?, len).map(Option::unwrap);
     Ok([view()?, view()?])
 }
 

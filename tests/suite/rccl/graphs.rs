@@ -204,7 +204,7 @@ fn memory_of_a_fork_does_not_wait_for_a_receive() -> Outcome {
 fn a_calls_scratch_does_not_make_a_fork_wait() -> Outcome {
     let ([first, second], stream) = two_communicators()?;
     first.barrier(&stream)?;
-    let (near, far) = (stream.alloc::<u32>(4)?, foreign_host_memory(&stream, 4)?);
+    let (near, far) = (stream.alloc::<u32>(4)?, foreign_host_memory(stream.device(), 4)?);
     let scratch_users: [&dyn Fn() -> Result<()>; 3] = [
         &|| Ok(()),
         &|| stream.upload_2d(&[1, 2], &near, Copy2d::new(2, 1).destination_pitch(2)),

@@ -84,11 +84,11 @@ fn two_communicators_may_use_foreign_host_memory() -> Outcome {
     let ranks = local(2, &options)?.into_iter().zip(local(2, &options)?);
     let ready = Barrier::new(2);
     each_on_a_thread(ranks, |((first, first_stream), (second, _))| {
-        let (own, other) = (first.device(), Device::new(1 - first.rank())?);
+        let own = first.device();
         // Streams of one priority can share a hardware queue.
         let second_stream = own.stream_with(StreamOptions::new().priority(-1))?;
         let (comms, streams) = ([&first, &second], [&first_stream, &second_stream]);
-        let view = || other.alloc_pinned::<u32>(4).map(|pinned| pinned.device_view(own));
+        let view = || foreign_host_memory(own, 4).map(Option::unwrap);
         let (sums, results) = ([view()?, view()?], [view()?, view()?]);
         let sum = |side: usize| {
             comms[side].all_reduce_in_place(streams[side], &sums[side], ReduceOp::Sum)?;
@@ -187,7 +187,7 @@ fn scratch_behind_a_collective_does_not_grow_the_pool() -> Outcome {
     const LEN: usize = MIB / size_of::<u32>();
     let (comm, stream) = fresh()?;
     comm.barrier(&stream)?;
-    let (near, far) = (stream.alloc::<u32>(2 * LEN)?, foreign_host_memory(&stream, LEN)?);
+    let (near, far) = (stream.alloc::<u32>(2 * LEN)?, foreign_host_memory(comm.device(), LEN)?);
     let (pinned, data) = (comm.device().alloc_pinned::<u32>(LEN)?, vec![7; LEN]);
     let step = || {
         stream.upload_2d(&data, &near, Copy2d::new(2, LEN / 2).destination_pitch(LEN))?;
